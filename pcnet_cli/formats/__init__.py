@@ -1,0 +1,7 @@
+"""Read scans in chunks, and write them back with labels."""
+
+from pcnet_cli.formats.files import SUFFIXES, check_output, open_scan, read_cloud, write_labelled
+from pcnet_cli.formats.scan import Scan
+from pcnet_cli.formats.units import parse_units
+
+__all__ = ["SUFFIXES", "Scan", "check_output", "open_scan", "parse_units", "read_cloud", "write_labelled"]

@@ -1,0 +1,112 @@
+"""The table of formats, and the ways in and out that go through it."""
+
+import os
+import pkgutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcnet_cli.classes import MAX_CODE, Classes
+from pcnet_cli.cloud import Cloud, Prediction
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats.labelling import Labelling
+from pcnet_cli.formats.scan import Scan
+from pcnet_cli.formats.units import Units, parse_units
+from pcnet_cli.workspace import replacing, unwritable
+
+
+@dataclass(frozen=True)
+class Format:
+    """Code is named, not imported, so that a format's libraries load only when it is used."""
+
+    reader: str
+    """A subclass of Scan."""
+    writer: str
+    """A function of a Labelling and a binary stream."""
+    max_code: int
+
+
+FORMATS = {
+    ".las": Format("las:LasScan", "las_writer:write_las", max_code=255),
+    ".laz": Format("las:LasScan", "las_writer:write_laz", max_code=255),
+    ".ply": Format("ply:PlyScan", "ply_writer:write_ply", max_code=MAX_CODE),
+}
+SUFFIXES = tuple(FORMATS)
+
+
+def open_scan(path: Path, units: Units | None = None) -> Scan:
+    """Read and check a file's header. `units` overrides what the file says."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a scan inside it.")
+    reader = _format_of(path).reader
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
+    scan: Scan = _load(reader)(path, units)
+    if scan.count == 0:
+        raise InputError(f"{path} has no points. Leave it out, or export it again.")
+    return scan
+
+
+def read_cloud(path: str | os.PathLike[str], units: str | None = None) -> Cloud:
+    """A whole file, in metres. `units`, such as "ft" or "m,us-ft", overrides what the file says."""
+    scan = open_scan(Path(path), None if units is None else parse_units(units))
+    scan.require_lengths()
+    chunks = list(scan.chunks())
+    arrays = [field.name for field in fields(Cloud) if isinstance(getattr(chunks[0], field.name), np.ndarray)]
+    joined: dict[str, Any] = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in arrays}
+    return replace(chunks[0], **joined)
+
+
+def check_output(target: Path, source: Scan, classes: Classes | None = None) -> None:
+    """Refuse, before any computing, a target that could not be written."""
+    try:
+        _check_place(target, source)
+    except OSError as error:
+        raise unwritable(target, error) from error
+    max_code = _format_of(target).max_code
+    if classes and (code := classes.written_codes.max()) > max_code:
+        raise InputError(f"{target} cannot hold class code {code}: its format stops at {max_code}. Write a .ply file.")
+
+
+def write_labelled(
+    source: Scan,
+    target: Path,
+    prediction: Prediction,
+    classes: Classes,
+    stamp: str,
+    confidence: bool = True,
+    on_progress: Callable[[int], None] = lambda points: None,
+) -> None:
+    """Write the source plus labels, in the format of the target's extension. On failure the target is untouched."""
+    if len(prediction.labels) != source.count:
+        raise ValueError(f"{len(prediction.labels)} labels for {source.count} points")
+    check_output(target, source, classes)
+    write = _load(_format_of(target).writer)
+    with replacing(target) as temporary, temporary.open("wb") as stream:
+        write(Labelling(source, prediction, classes, stamp, confidence, on_progress), stream)
+
+
+def _check_place(target: Path, source: Scan) -> None:
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Name a file to write.")
+    if target.exists() and target.samefile(source.path):
+        raise InputError(f"{target} is the input itself. Give the output another name.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
+    tempfile.TemporaryFile(dir=target.parent).close()
+
+
+def _format_of(path: Path) -> Format:
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path} has no extension that pcnet knows. Use one of {', '.join(SUFFIXES)}.")
+    return FORMATS[path.suffix.lower()]
+
+
+def _load(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{name}")

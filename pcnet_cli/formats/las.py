@@ -1,0 +1,95 @@
+"""Reading LAS and LAZ."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import laspy
+import lazrs
+import numpy as np
+from laspy import DecompressionSelection as Layers
+
+from pcnet_cli.cloud import Array, Cloud
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import las_records
+from pcnet_cli.formats.las_crs import LasCrs
+from pcnet_cli.formats.scan import Scan
+from pcnet_cli.formats.units import Units, units_from_text
+
+ALL_LAYERS = Layers.all()
+# From point format 6 on, LAZ compresses each field apart, and those that a Cloud lacks can be skipped.
+CLOUD_LAYERS = Layers.base() | Layers.Z | Layers.CLASSIFICATION | Layers.FLAGS | Layers.INTENSITY | Layers.RGB
+UNCHUNKED_COMPRESSOR = 1
+
+
+class LasScan(Scan):
+    asprs = True
+
+    def read_header(self) -> Units | None:
+        with self.path.open("rb") as stream:
+            if stream.read(4) != b"LASF":
+                raise InputError(f"{self.path} is not a LAS or LAZ file. Give it the extension of its real format.")
+            self.vlrs = las_records.read_vlrs(stream)
+            stream.seek(0)
+            self.header = header = laspy.LasHeader.read_from(stream)
+            self.count = header.point_count
+            self._check_length(stream)
+            self.evlrs = las_records.read_evlrs(stream, header)
+        records = self.vlrs + self.evlrs
+        container = "LAZ" if header.are_points_compressed else "LAS"
+        self.format = f"{container} {header.version}, point format {header.point_format.id}"
+        self.stamp = las_records.text_of(records, las_records.STAMP) or None
+        self.coordinate_system = LasCrs(records)
+        # Projected data is sometimes tagged with only its geographic base.
+        could_be_degrees = bool(np.abs([header.mins[:2], header.maxs[:2]]).max() <= 360)
+        self.in_degrees = self.coordinate_system.is_geographic and could_be_degrees
+        own_units = las_records.text_of(records, las_records.UNITS)
+        return self.coordinate_system.units or (units_from_text(own_units) if own_units else None)
+
+    @property
+    def crs(self) -> str | None:
+        return self.coordinate_system.name
+
+    def chunks_in_file_units(self) -> Iterator[Cloud]:
+        return map(_cloud_of, self.point_records(CLOUD_LAYERS))
+
+    def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
+        """Each chunk's points as the file has them."""
+        with self.reading(), laspy.open(self.path, read_evlrs=False, decompression_selection=layers) as reader:
+            for span in self.spans():
+                points = reader.read_points(span.stop - span.start)
+                self.require_points(span.start + len(points), span.stop)
+                yield points
+
+    def _check_length(self, stream: BinaryIO) -> None:
+        header, laszip = self.header, las_records.data_of(self.vlrs, las_records.LASZIP)
+        if not header.are_points_compressed:
+            room = max(self.path.stat().st_size - header.offset_to_point_data, 0)
+            self.require_points(room // header.point_format.size, self.count)
+        elif self.count and int.from_bytes(laszip[:2], "little") != UNCHUNKED_COMPRESSOR:
+            stream.seek(header.offset_to_point_data)
+            try:
+                table = lazrs.read_chunk_table(stream, lazrs.LazVlr(laszip))
+            except lazrs.LazrsError as error:
+                raise self.damaged("the table that follows its points is missing") from error
+            self.require_points(sum(points for points, _ in table), self.count)
+
+
+def _cloud_of(points: laspy.ScaleAwarePointRecord) -> Cloud:
+    xyz = np.empty((len(points), 3), order="F")
+    for column, name, scale, offset in zip(xyz.T, "XYZ", points.scales, points.offsets, strict=True):
+        np.multiply(points.array[name], scale, out=column)
+        column += offset
+    has_color = "red" in points.array.dtype.names
+    return Cloud(
+        xyz,
+        codes=np.asarray(points.classification).astype(np.int32),
+        color=_columns(points, "red", "green", "blue") if has_color else None,
+        returns=_columns(points, "return_number", "number_of_returns"),
+        intensity=points.array["intensity"].copy(),
+        withheld=np.asarray(points.withheld).view(bool),
+        asprs=True,
+    )
+
+
+def _columns(points: laspy.ScaleAwarePointRecord, *names: str) -> Array:
+    return np.stack([np.asarray(points[name]) for name in names]).T
