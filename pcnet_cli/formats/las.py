@@ -1,6 +1,7 @@
 """Reading LAS and LAZ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO
 
 import laspy
@@ -28,10 +29,10 @@ class LasScan(Scan):
         with self.path.open("rb") as stream:
             if stream.read(4) != b"LASF":
                 raise InputError(f"{self.path} is not a LAS or LAZ file. Give it the extension of its real format.")
-            self.vlrs = las_records.read_vlrs(stream)
-            stream.seek(0)
-            self.header = header = laspy.LasHeader.read_from(stream)
-            self.count = header.point_count
+            header, self.vlrs = las_records.read_header(stream)
+            self.header, self.count = header, header.point_count
+            self._laszip = las_records.data_of(self.vlrs, las_records.LASZIP)
+            self._is_chunked = int.from_bytes(self._laszip[:2], "little") != UNCHUNKED_COMPRESSOR
             self._check_length(stream)
             self.evlrs = las_records.read_evlrs(stream, header)
         records = self.vlrs + self.evlrs
@@ -54,21 +55,35 @@ class LasScan(Scan):
 
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""
-        with self.reading(), laspy.open(self.path, read_evlrs=False, decompression_selection=layers) as reader:
+        header = self.header
+        with self.reading(), self.path.open("rb") as stream:
+            stream.seek(header.offset_to_point_data)
+            read = self._decompressing(stream, layers) if header.are_points_compressed else partial(np.fromfile, stream)
             for span in self.spans():
-                points = reader.read_points(span.stop - span.start)
-                self.require_points(span.start + len(points), span.stop)
-                yield points
+                rows = read(header.point_format.dtype(), span.stop - span.start)
+                self.require_points(span.start + len(rows), span.stop)
+                yield laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
+
+    def _decompressing(self, stream: BinaryIO, layers: Layers) -> Callable[[np.dtype[np.void], int], Array]:
+        decompressor_type = lazrs.ParLasZipDecompressor if self._is_chunked else lazrs.LasZipDecompressor
+        decompressor = decompressor_type(stream, self._laszip, layers.to_lazrs())
+
+        def read(dtype: np.dtype[np.void], count: int) -> Array:
+            rows = np.empty(count, dtype)
+            decompressor.decompress_many(rows.view(np.uint8))
+            return rows
+
+        return read
 
     def _check_length(self, stream: BinaryIO) -> None:
-        header, laszip = self.header, las_records.data_of(self.vlrs, las_records.LASZIP)
+        header = self.header
         if not header.are_points_compressed:
             room = max(self.path.stat().st_size - header.offset_to_point_data, 0)
             self.require_points(room // header.point_format.size, self.count)
-        elif self.count and int.from_bytes(laszip[:2], "little") != UNCHUNKED_COMPRESSOR:
+        elif self.count and self._is_chunked:
             stream.seek(header.offset_to_point_data)
             try:
-                table = lazrs.read_chunk_table(stream, lazrs.LazVlr(laszip))
+                table = lazrs.read_chunk_table(stream, lazrs.LazVlr(self._laszip))
             except lazrs.LazrsError as error:
                 raise self.damaged("the table that follows its points is missing") from error
             self.require_points(sum(points for points, _ in table), self.count)

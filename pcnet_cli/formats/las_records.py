@@ -1,4 +1,7 @@
-"""The variable-length records of a LAS file, as bytes: laspy rewrites those that it understands."""
+"""The header and the variable-length records of a LAS file.
+
+Records stay bytes: laspy rewrites those that it understands, and fails on some valid descriptions of extra fields.
+"""
 
 import io
 import struct
@@ -22,14 +25,23 @@ COPC_HIERARCHY = ("copc", 1000)
 STAMP = ("pcnet", 1)
 UNITS = ("pcnet", 2)
 
+VLR_COUNT = slice(100, 104)  # its place in the header
 VLR_HEAD = struct.Struct("<2x16sHH32s")
 EVLR_HEAD = struct.Struct("<2x16sHQ32s")
 
 
-def read_vlrs(stream: BinaryIO) -> list[laspy.VLR]:
+def read_header(stream: BinaryIO) -> tuple[laspy.LasHeader, list[laspy.VLR]]:
+    """A header without records, whose extra fields are one run of bytes, and the records that follow it."""
     stream.seek(0)
-    header_size, count = struct.unpack("<94xH4xI", stream.read(104))
-    return _read_records(stream, VLR_HEAD, header_size, count)
+    header_size, points_start, count = struct.unpack("<94xHII", stream.read(VLR_COUNT.stop))
+    vlrs = _read_records(stream, VLR_HEAD, header_size, count)
+    vlrs_size = stream.tell() - header_size
+    stream.seek(0)
+    front = bytearray(stream.read(points_start))
+    front[VLR_COUNT] = bytes(4)
+    header = laspy.LasHeader.read_from(io.BytesIO(front))
+    header.extra_vlr_bytes = header.extra_vlr_bytes[vlrs_size:]
+    return header, vlrs
 
 
 def read_evlrs(stream: BinaryIO, header: laspy.LasHeader) -> list[laspy.VLR]:

@@ -10,6 +10,7 @@ from laspy.vlrs.known import ExtraBytesStruct
 from laspy.vlrs.vlrlist import VLRList
 
 from pcnet_cli.cloud import Array, Prediction
+from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las import LasScan
@@ -23,6 +24,11 @@ CONFIDENCE.options = 0  # no minimum or maximum is recorded
 
 
 def write_laz(job: Labelling, stream: BinaryIO) -> None:
+    if isinstance(job.source, LasScan) and _has_waveforms_of_several_channels(job.source):
+        raise InputError(
+            f"{job.source.path} has waveforms from several scanner channels, which compression would garble. "
+            "Write a .las file."
+        )
     try:
         write_las(job, stream, compress=True)
     except lazrs.LazrsError as error:
@@ -43,6 +49,12 @@ def write_las(job: Labelling, stream: BinaryIO, compress: bool = False) -> None:
         if draft.evlrs:
             writer.write_evlrs(VLRList(draft.evlrs))
         writer.header.start_of_waveform_data_packet_record = _waveform_start(draft, writer.header.start_of_first_evlr)
+
+
+def _has_waveforms_of_several_channels(scan: LasScan) -> bool:
+    if scan.header.point_format.id not in (9, 10):
+        return False
+    return len({channel for points in scan.point_records() for channel in np.unique(points.scanner_channel)}) > 1
 
 
 def _is_replaced(field: ExtraField, with_confidence: bool) -> bool:
