@@ -1,0 +1,86 @@
+"""Small scans written by other libraries, and short ways to label them."""
+
+import struct
+
+import laspy
+import numpy as np
+from plyfile import PlyData, PlyElement
+
+from pcnet_cli.classes import Classes
+from pcnet_cli.cloud import Prediction
+from pcnet_cli.formats import open_scan, write_labelled
+
+COUNT = 100
+UTM = np.array([500_000.0, 5_400_000.0, 200.0])
+XYZ = UTM + np.random.default_rng(0).integers(0, 5000, (COUNT, 3)) / 100
+US_FOOT = 1200 / 3937
+STAMP = "3fa9 77c1"
+
+
+def las_data(point_format=3, version=None, vlrs=(), extra=(), origin=UTM):
+    """Points at XYZ whose other bytes are all random."""
+    header = laspy.LasHeader(point_format=point_format, version=version)
+    header.offsets, header.scales = origin, np.full(3, 0.01)
+    header.add_extra_dims([laspy.ExtraBytesParams(*params) for params in extra])
+    header.vlrs.extend(vlrs)
+    noise = bytearray(np.random.default_rng(1).bytes(COUNT * header.point_format.size))
+    las = laspy.LasData(header, laspy.PackedPointRecord.from_buffer(noise, header.point_format))
+    las.x, las.y, las.z = (XYZ - UTM + origin).T
+    if "gps_time" in header.point_format.dimension_names:
+        las.gps_time = np.arange(COUNT) / 7
+    if "scan_angle_rank" in header.point_format.dimension_names:
+        las.scan_angle_rank = np.arange(COUNT) - 50
+    return las
+
+
+def write_las(path, *args, **options):
+    las_data(*args, **options).write(path)
+    return path
+
+
+def wkt_record(text):
+    return laspy.VLR("LASF_Projection", 2112, "", text.encode() + b"\0")
+
+
+def keys_record(keys):
+    entries = [(1, 1, 0, len(keys)), *((key, 0, 1, value) for key, value in keys.items())]
+    return laspy.VLR("LASF_Projection", 34735, "", b"".join(struct.pack("<4H", *entry) for entry in entries))
+
+
+def write_ply(path, xyz=XYZ, text=False, byte_order="<", before=(), after=(), comments=(), **properties):
+    columns = dict(zip("xyz", xyz.T, strict=True)) | properties
+    vertices = PlyElement.describe(np.rec.fromarrays(list(columns.values()), names=list(columns)), "vertex")
+    PlyData([*before, vertices, *after], text, byte_order, comments=list(comments)).write(path)
+    return path
+
+
+def write_scan(path):
+    return write_ply(path) if path.suffix.lower() == ".ply" else write_las(path)
+
+
+def patch(path, old, new):
+    data = path.read_bytes()
+    assert old in data
+    path.write_bytes(data.replace(old, new, 1))
+
+
+def overwrite(path, position, new):
+    data = path.read_bytes()
+    path.write_bytes(data[:position] + new + data[position + len(new) :])
+
+
+def prediction(count=COUNT, codes=(2, 6)):
+    return Prediction(np.resize(np.int32(codes), count), np.linspace(0, 1, count, dtype=np.float32))
+
+
+def label(source, name, codes=(2, 6), units=None, stamp=STAMP, **options):
+    """Label the points with `codes` in turn, into the file `name` beside the source."""
+    scan, target = open_scan(source, units), source.parent / name
+    classes = Classes(("ground", "building"), tuple((code,) for code in codes))
+    write_labelled(scan, target, prediction(scan.count, codes), classes, stamp, **options)
+    return target
+
+
+def assert_same_fields(before, after, but=("classification",)):
+    for name in set(before.point_format.dimension_names).difference(but):
+        np.testing.assert_array_equal(np.asarray(after[name]), np.asarray(before[name]), err_msg=name)

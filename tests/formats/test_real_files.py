@@ -1,0 +1,76 @@
+"""Files from other programs. PCNET_DATA names a folder that has them in formats/las and formats/ply."""
+
+import os
+import shutil
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pytest
+from plyfile import PlyData
+
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import open_scan, read_cloud
+from tests.formats.samples import US_FOOT, assert_same_fields, label
+
+DATA = os.environ.get("PCNET_DATA")
+pytestmark = pytest.mark.skipif(not DATA, reason="PCNET_DATA is not set")
+
+FOLDER = Path(DATA or "") / "formats"
+REFUSED = {"las/no-points.las": "no points", "ply/no_vertex.ply": "no points", "las/epsg_4326.las": "degrees"}
+
+
+def usable(kind):
+    return sorted(path.name for path in FOLDER.glob(f"{kind}/*") if f"{kind}/{path.name}" not in REFUSED)
+
+
+def records(las):
+    rewritten = {("copc", 1), ("copc", 1000), ("LASF_Spec", 4), ("laszip encoded", 22204)}
+    found = {(vlr.user_id, vlr.record_id): vlr for vlr in [*las.vlrs, *(las.evlrs or [])]}
+    return {(kind, vlr.record_data_bytes()) for kind, vlr in found.items() if kind not in rewritten}
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr("pcnet_cli.formats.scan.CHUNK", 10_000)
+
+
+@pytest.mark.parametrize("output", ["out.las", "out.laz"])
+@pytest.mark.parametrize("name", usable("las"))
+def test_las_keeps_every_field_and_record(tmp_path, name, output):
+    source = Path(shutil.copy(FOLDER / "las" / name, tmp_path))
+    before, after = laspy.read(source), laspy.read(label(source, output))
+    assert_same_fields(before, after, but=("classification", "confidence", "ExtraBytes"))
+    assert records(before) <= records(after)
+    np.testing.assert_allclose([after.header.mins, after.header.maxs], [before.xyz.min(axis=0), before.xyz.max(axis=0)])
+
+
+@pytest.mark.parametrize("name", usable("las"))
+def test_las_reads_the_same_after_a_change_of_format(tmp_path, name):
+    source = Path(shutil.copy(FOLDER / "las" / name, tmp_path))
+    for output in "out.ply", "out.laz":
+        after = read_cloud(label(source, output, codes=(64, 2)))
+        np.testing.assert_allclose(after.xyz, read_cloud(source).xyz, rtol=1e-12)
+        np.testing.assert_array_equal(after.returns, read_cloud(source).returns)
+
+
+@pytest.mark.parametrize("name", usable("ply"))
+def test_ply_has_the_vertices_that_plyfile_finds(tmp_path, name):
+    source = Path(shutil.copy(FOLDER / "ply" / name, tmp_path))
+    rows = PlyData.read(source)["vertex"]
+    for output in "out.ply", "out.laz":
+        np.testing.assert_allclose(read_cloud(label(source, output)).xyz.T, [rows[axis] for axis in "xyz"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "units"),
+    [("autzen_trim.laz", (0.3048, 0.3048)), ("lots_of_vlr.las", (US_FOOT, US_FOOT)), ("simple.copc.laz", (1, US_FOOT))],
+)
+def test_units_are_found(name, units):
+    assert open_scan(FOLDER / "las" / name).units == pytest.approx(units, rel=1e-12)
+
+
+@pytest.mark.parametrize(("name", "cause"), REFUSED.items())
+def test_unusable_files_are_refused(name, cause):
+    with pytest.raises(InputError, match=cause):
+        read_cloud(FOLDER / name)
