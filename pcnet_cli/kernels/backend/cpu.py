@@ -1,0 +1,31 @@
+"""Runs a kernel's body in a `prange` loop, on as many threads as torch uses."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from pcnet_cli.kernels.backend.cache import cache_name
+
+
+def launch(body: Callable[..., None], count: int, arguments: list[Any]) -> None:
+    views = tuple(np.from_dlpack(a.detach()) if isinstance(a, torch.Tensor) else a for a in arguments)
+    threads = torch.get_num_threads()
+    if threads > 1:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        if torch.get_num_threads() != threads:  # the two share OpenMP's count, and Numba's start resets it
+            torch.set_num_threads(threads)
+    driver(body, threads > 1)(count, views)
+
+
+@functools.cache
+def driver(body: Callable[..., None], parallel: bool) -> Any:
+    def loop(count: int, arguments: tuple[Any, ...]) -> None:
+        for item in numba.prange(count):
+            body(np.int64(item), *arguments)  # a parallel loop counts in uint64
+
+    loop.__qualname__ = cache_name(body, "parallel" if parallel else "serial")
+    return numba.njit(loop, parallel=parallel, nogil=True, cache=True, error_model="numpy")

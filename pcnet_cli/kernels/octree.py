@@ -1,0 +1,161 @@
+"""Octrees with leaf capacity 1: a level's nodes are the occupied cells of its grid, so one sort builds them all."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from itertools import accumulate
+from typing import Any, Generic
+
+import torch
+from torch import Tensor
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.kernels.backend import device_function, kernel
+from pcnet_cli.kernels.morton import morton_sort, most_bits
+from pcnet_cli.kernels.packing import Packed, Values, like, pack, per_row
+from pcnet_cli.kernels.segments import Segments, segment_sum
+
+POINTS_PER_RUN = 32
+
+
+@dataclass(frozen=True)
+class Level(Generic[Values]):
+    """S nodes in Morton order, and their M children: the nodes of the level before, or the points."""
+
+    positions: Values
+    """(S, 3): the mean of each node's children."""
+    parents: Values
+    """(M,): each child's node."""
+    children: Values
+    """(M,): the children, node by node."""
+    child_splits: Values
+    """(S + 1,): where each node starts in `children`."""
+    row_splits: Values
+    """(B + 1,): where each cloud starts among the nodes."""
+    radius: Values
+    """(B,): half the diagonal of a cell."""
+
+
+@dataclass(frozen=True)
+class Octree(Generic[Values]):
+    levels: tuple[Level[Values], ...]
+    """From the leaves up to the roots."""
+
+    @property
+    def positions(self) -> list[Values]:
+        return [level.positions for level in self.levels]
+
+    @property
+    def parents(self) -> list[Values]:
+        return [level.parents for level in self.levels]
+
+
+def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: float | None = None) -> Octree[Values]:
+    """The octree of each cloud in `points` (N, 3): `depth` splits, and so `depth` + 1 levels.
+
+    The root is the cloud's bounding box. With `cell`, the leaves are cubes of that size instead, on a grid through
+    the origin, and a cloud has as many roots as it needs.
+    """
+    packed = pack(points, row_splits)
+    levels = []
+    for level in octree_levels(packed, depth, cell):
+        if packed.medians is not None:
+            medians = per_row(packed.medians, level.row_splits, len(level.positions))
+            level = replace(level, positions=level.positions + medians)
+        levels.append(Level(*(like(points, getattr(level, field.name)) for field in fields(level))))
+    return Octree(tuple(levels))
+
+
+def voxel_thin(points: Values, size: float, *, row_splits: Any = None) -> Level[Values]:
+    """One point per occupied cube of this size: `positions` are the centroids, `parents` each point's cube."""
+    return build_octree(points, 0, row_splits=row_splits, cell=size).levels[0]
+
+
+def segments_of(level: Level[Tensor]) -> Segments:
+    return Segments(level.children, level.child_splits, level.parents)
+
+
+def octree_levels(packed: Packed, depth: int, cell: float | None) -> list[Level[Tensor]]:
+    if not 0 <= depth <= most_bits(len(packed)):
+        raise ValueError(f"depth must be between 0 and {most_bits(len(packed))} for {len(packed)} cloud(s)")
+    origins, cells, bits = _box_grid(packed, depth) if cell is None else _cubic_grid(packed, depth, cell)
+    keys, order = morton_sort(packed, origins, cells, bits)
+    positions, row_splits, radius = packed.points, packed.row_splits, cells.norm(dim=1) / 2
+    levels = []
+    for height, segments in enumerate(_group(keys, order, depth + 1)):
+        positions = segment_sum(positions, segments, mean=True)
+        row_splits = torch.searchsorted(segments.splits, row_splits)
+        levels.append(
+            Level(positions, segments.owners, segments.members, segments.splits, row_splits, radius * 2**height)
+        )
+    return levels
+
+
+def _box_grid(packed: Packed, depth: int) -> tuple[Tensor, Tensor, int]:
+    low, high = packed.bounds()
+    # A flat cloud has no extent on one axis, and any cell size there gives the same tree.
+    return low, ((high - low) / 2**depth).clamp(min=torch.finfo(torch.float32).tiny), depth
+
+
+def _cubic_grid(packed: Packed, depth: int, cell: float) -> tuple[Tensor, Tensor, int]:
+    if not 0 < cell < math.inf:
+        raise ValueError(f"the cell size must be positive, not {cell}")
+    low, high = packed.bounds()
+    root, medians = cell * 2**depth, 0 if packed.medians is None else packed.medians
+    origins = (((low.double() + medians) / root).floor() * root - medians).float()
+    cells = torch.full_like(low, cell)
+    bits = max(depth, int(((high - origins) / cells).max().clamp(max=2**62)).bit_length())
+    if bits > most_bits(len(packed)):
+        raise ValueError(f"cells of {cell} are too small: a cloud may span {2 ** most_bits(len(packed)):,} of them")
+    return origins, cells, bits
+
+
+def _group(keys: Tensor, order: Tensor, levels: int) -> list[Segments]:
+    """Each level's children by node, from the sorted keys: count the nodes that start in each run, scan, then link."""
+    runs = -(-len(keys) // POINTS_PER_RUN)
+    counts = keys.new_zeros(levels, runs + 1)
+    _count_nodes(runs, keys, counts)
+    numbers = counts.cumsum(1)
+    nodes = numbers[:, -1].tolist()
+    children = [len(keys), *nodes[:-1]]
+
+    # All levels share two arrays. Each level's splits end with its number of children.
+    parents, splits = keys.new_empty(sum(children)), keys.new_zeros(sum(nodes) + levels)
+    starts = [list(accumulate(sizes, initial=0)) for sizes in (children, [count + 1 for count in nodes])]
+    _link_nodes(runs, keys, order, numbers, keys.new_tensor(starts), parents, splits)
+    in_place = torch.arange(nodes[0], device=keys.device)
+    members = [order, *(in_place[:count] for count in children[1:])]
+    return list(map(Segments, members, splits.split([count + 1 for count in nodes]), parents.split(children)))
+
+
+@device_function
+def _starts_node(keys: Array, row: int, level: int) -> bool:
+    return bool((keys[row] ^ keys[row - 1]) >> 3 * level != 0)
+
+
+@kernel
+def _count_nodes(run: int, keys: Array, counts: Array) -> None:
+    for level in range(len(counts)):
+        count = 0
+        for row in range(max(run * POINTS_PER_RUN, 1), min((run + 1) * POINTS_PER_RUN, len(keys))):
+            count += _starts_node(keys, row, level)
+        counts[level, run + 1] = count + (run == 0)
+
+
+@kernel
+def _link_nodes(
+    run: int, keys: Array, order: Array, numbers: Array, starts: Array, parents: Array, splits: Array
+) -> None:
+    """`numbers[level, run]` counts on from the nodes of that level that start before this run."""
+    for row in range(run * POINTS_PER_RUN, min((run + 1) * POINTS_PER_RUN, len(keys))):
+        child, position = order[row], row
+        for level in range(len(numbers)):
+            node = numbers[level, run]
+            if row > 0 and not _starts_node(keys, row, level):
+                parents[starts[0, level] + child] = node - 1
+                break
+            parents[starts[0, level] + child], splits[starts[1, level] + node] = node, position
+            numbers[level, run] = node + 1
+            child = position = node
+    if (run + 1) * POINTS_PER_RUN >= len(keys):
+        for level in range(len(numbers)):
+            splits[starts[1, level + 1] - 1] = starts[0, level + 1] - starts[0, level]

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from pcnet_cli.kernels.backend import kernel
+from pcnet_cli.kernels.packing import pack
+
+
+@kernel
+def add(item, values, amount):
+    values[item] += amount
+
+
+def test_a_kernel_works_on_the_tensors_own_memory(device):
+    whole = torch.zeros(6, device=device)
+    add(2, whole[2:5], 1.5)
+    assert whole.tolist() == [0, 0, 1.5, 1.5, 0, 0]
+
+
+def test_a_tensor_with_gaps_is_refused(device):
+    with pytest.raises(ValueError, match="contiguous"):
+        add(2, torch.zeros(2, 2, device=device)[:, 0], 1.0)
+
+
+def test_float32_input_is_not_copied():
+    points = np.zeros((5, 3), np.float32)
+    assert np.shares_memory(pack(points).points.numpy(), points)
+
+
+@pytest.mark.subprocess
+def test_the_disk_cache_is_used_and_notices_an_edit_to_a_helper(tmp_path):
+    header = "from pcnet_cli.kernels.backend import device_function, kernel\n"
+    (tmp_path / "main.py").write_text(
+        header + "import logging, torch, helper, body\n"
+        "logging.basicConfig(level=logging.INFO); torch.set_num_threads(1)\n"
+        "out = torch.zeros(1); body.fill(1, out); print(out.item())"
+    )
+    (tmp_path / "body.py").write_text(header + "from helper import value\n@kernel\ndef fill(i, out): out[i] = value()")
+
+    def run(value):
+        (tmp_path / "helper.py").write_text(header + f"@device_function\ndef value(): return {value}")
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        done = subprocess.run([sys.executable, tmp_path / "main.py"], capture_output=True, text=True, env=environment)
+        return done.stdout.strip(), done.stderr.count("Compiling kernels")
+
+    assert [run(1), run(1), run(2)] == [("1.0", 1), ("1.0", 0), ("2.0", 1)]

@@ -1,0 +1,69 @@
+"""The CUDA path, as far as it goes without hardware: its logic in the simulator, its types through the compiler."""
+
+import importlib
+import os
+import pkgutil
+import re
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numba
+import numpy as np
+import pytest
+import torch
+
+from pcnet_cli import kernels
+from pcnet_cli.kernels import bins, segments
+from pcnet_cli.kernels.backend import Kernel
+from pcnet_cli.kernels.octree import segments_of
+
+pathfinder = pytest.importorskip("cuda.pathfinder", reason="numba-cuda is not installed")
+
+MODULES = [importlib.import_module(m.name) for m in pkgutil.iter_modules(kernels.__path__, "pcnet_cli.kernels.")]
+KERNELS = {value for module in MODULES for value in vars(module).values() if isinstance(value, Kernel)}
+
+
+def use_every_kernel():
+    points = torch.rand(50, 3)
+    level = kernels.build_octree(points, 2).levels[0]
+    kernels.spherical_bins(points, 1.0)
+    bins.child_bins(points, level)
+    segments.invert(level.children)
+    segments.spread(level.positions, segments_of(level))
+    segments.spread_to_winners(*segments.segment_max(points, segments_of(level)), segments_of(level))
+
+
+@pytest.fixture(scope="module")
+def argument_types():
+    with mock.patch.object(Kernel, "__call__", autospec=True, side_effect=Kernel.__call__) as launch:
+        use_every_kernel()
+
+    def view(argument):
+        if torch.is_tensor(argument):
+            return argument.numpy()
+        return np.float32(argument) if isinstance(argument, float) else argument
+
+    return {call.args[0]: numba.typeof(tuple(map(view, call.args[2:]))) for call in launch.call_args_list}
+
+
+@pytest.mark.parametrize("kernel", sorted(KERNELS, key=lambda k: k.body.__name__), ids=lambda k: k.body.__name__)
+def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, argument_types, tmp_path):
+    from pcnet_cli.kernels.backend import gpu
+
+    threads, signature = gpu.driver(kernel.body, kernel.has_lanes).py_func, (numba.int64, argument_types[kernel])
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=mock.Mock(compute_capability=(9, 0))):
+        ptx, _ = gpu.cuda.compile_ptx(threads, signature, cc=(9, 0))
+    (tmp_path / "kernel.ptx").write_text(ptx)
+    command = [pathfinder.find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "-v", "kernel.ptx", "-o", "kernel.cubin"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert not re.search(r"\.f64\b", ptx)
+    assert not re.search(r"[1-9]\d* bytes (stack frame|spill)", report)
+
+
+def test_the_kernel_tests_pass_in_the_simulator():
+    folder = Path(__file__).parent / "kernels"
+    command = [sys.executable, "-m", "pytest", "-q", folder, "--device=simulator", "-m", "not subprocess"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
