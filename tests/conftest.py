@@ -33,7 +33,7 @@ def simulate_cuda():
     gpu.BLOCK = 4
 
     def launch(body, count, arguments):
-        has_lanes = arguments[0] is False
+        has_lanes = arguments[0] is None
         views = tuple(np.from_dlpack(a.detach()) if torch.is_tensor(a) else a for a in arguments[has_lanes:])
         gpu.driver(body, has_lanes)[gpu.block_count(count, has_lanes), gpu.BLOCK](count, views)
 

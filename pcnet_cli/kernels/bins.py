@@ -32,8 +32,10 @@ def spherical_bins(deltas: Values, radius: Any) -> Values:
 
 def child_bins(children: Tensor, level: Level[Tensor]) -> Tensor:
     """The bin of each of a level's children, whose positions are `children` (M, 3), around its parent."""
+    if children.shape != (len(level.parents), 3):
+        raise ValueError(f"this level has {len(level.parents)} children, not the {len(children)} given")
     bins = torch.empty_like(level.parents)
-    _child_bins(len(bins), children, level.parents, level.positions, level.row_splits, level.radius, bins)
+    _child_bins(len(bins), children.contiguous(), level.parents, level.positions, level.row_splits, level.radius, bins)
     return bins
 
 

@@ -1,5 +1,7 @@
 """Morton order: sorted this way, the points of every octree cell, at every level, are consecutive."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -41,7 +43,7 @@ def sort_keys(keys: Tensor, bits: int) -> tuple[Tensor, Tensor]:
 
 @device_function
 def cell_index(coordinate: float, origin: float, cell: float, bits: int) -> int:
-    position = min(max((coordinate - origin) / cell, np.float32(0)), np.float32((1 << bits) - 1))
+    position: Any = min(max((coordinate - origin) / cell, np.float32(0)), np.float32((1 << bits) - 1))
     return int(position)
 
 

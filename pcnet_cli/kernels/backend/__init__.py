@@ -35,7 +35,7 @@ class Kernel:
 
             gpu.launch(self.body, self.has_lanes, count, values, device)
         else:
-            cpu.launch(self.body, count, [False, *values] if self.has_lanes else values)
+            cpu.launch(self.body, count, [None, *values] if self.has_lanes else values)
 
 
 def kernel(body: Callable[..., None]) -> Kernel:

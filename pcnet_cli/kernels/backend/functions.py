@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 Lane = int
-"""A thread's place among those that share a row on a GPU. On a CPU one thread has it all, and this is False:
-a zero whose type tells the compiler so."""
+"""A thread's place among those that share a row on a GPU. On a CPU one thread has it all, and this is None."""
 
 LANES = 32
 
@@ -22,8 +22,12 @@ def device_function(function: Function) -> Function:
 
 def columns(lane: Lane, width: int) -> range:
     """This thread's columns of a row: on a GPU reads coalesce, and on a CPU the loop vectorises."""
-    return range(lane, width, LANES - (LANES - 1) * isinstance(lane, bool))
+    return range(lane, width, LANES)
 
 
-# LLVM vectorises the loop only if Numba has put the constant step in place. Its inliner wants no branch there.
-register_jitable(inline="always")(columns)
+def _compiled_columns(lane: Any, width: Any) -> Any:
+    return (lambda lane, width: range(width)) if lane == types.none else columns
+
+
+# LLVM vectorises the loop only if Numba has already put the plain range in its place.
+overload(columns, inline="always", strict=False)(_compiled_columns)

@@ -1,0 +1,26 @@
+"""What a network is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B clouds, packed into N rows."""
+
+    points: Tensor
+    """(N, 3) float32, each cloud about its own origin."""
+    features: Tensor
+    """(N, F) float32."""
+    row_splits: Tensor
+    """(B + 1,) int64: where each cloud starts."""
+
+    @classmethod
+    def pack(cls, points: Sequence[Tensor], features: Sequence[Tensor], device: torch.device) -> Self:
+        row_splits = torch.tensor(list(accumulate(map(len, points), initial=0)), device=device)
+        return cls(torch.cat(list(points)).to(device), torch.cat(list(features)).to(device), row_splits)

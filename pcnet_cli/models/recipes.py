@@ -1,0 +1,56 @@
+"""A recipe is a network's shape and how to train it: its defaults, a TOML table, then the user's --set."""
+
+import tomllib
+from collections.abc import Iterable
+from importlib import resources
+from typing import Any
+
+from pydantic import ValidationError
+
+from pcnet_cli.errors import InputError
+from pcnet_cli.models import network_named
+from pcnet_cli.models.settings import Augmentation, Inputs, Schedule, Settings
+
+
+class Recipe(Settings):
+    network: dict[str, Any]
+    """The fields of the network's own `Shape`."""
+    inputs: Inputs
+    augmentation: Augmentation
+    schedule: Schedule
+
+
+def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ()) -> Recipe:
+    """The recipe `tuned` or `paper` for a kind of dataset, with changes such as `learning_rate=0.01`."""
+    sections: dict[str, type[Settings]] = {
+        "network": network_named(network).Shape,
+        "inputs": Inputs,
+        "augmentation": Augmentation,
+        "schedule": Schedule,
+    }
+    recipes = tomllib.loads(resources.files(__package__).joinpath(f"{network}.toml").read_text("utf-8"))
+    if name == "paper" and kind not in recipes["paper"]:
+        raise InputError(f"No paper trains {network} on {kind}. Leave out --recipe to get the tuned one.")
+    tables = recipes["paper"][kind] if name == "paper" else recipes[name]
+
+    section_of = {key: section for section, settings in sections.items() for key in settings.model_fields}
+    for key, value in map(_parse_change, changes):
+        if key not in section_of:
+            raise InputError(f"--set knows no {key!r} for {network}. Choose from: {', '.join(section_of)}.")
+        tables.setdefault(section_of[key], {})[key] = value
+    try:
+        checked = {section: settings(**tables.get(section, {})) for section, settings in sections.items()}
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"--set {fault['loc'][0]} cannot be {fault['input']!r}. {fault['msg']}.") from error
+    return Recipe.model_validate({section: values.model_dump(mode="json") for section, values in checked.items()})
+
+
+def _parse_change(change: str) -> tuple[str, Any]:
+    """`widths=32,64` and `widths=[32]` give lists. Words stay text: the settings know their own types."""
+    key, equals, value = (part.strip() for part in change.partition("="))
+    if not equals:
+        raise InputError(f"Cannot read --set {change!r}. Write it like learning_rate=0.01 or widths=32,64,64.")
+    if "," in value or value.startswith("["):
+        return key, [word for item in value.strip("[]").split(",") if (word := item.strip(" '\""))]
+    return key, None if value.lower() == "none" else value

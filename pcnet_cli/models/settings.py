@@ -1,0 +1,65 @@
+"""The typed settings that every model shares."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Feature = Literal["xyz", "height", "returns", "color"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=12)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    SEGMENTATION = "segmentation"
+
+
+class Sampling(Settings):
+    """How a scan becomes blocks, in training and in prediction. Lengths are in metres."""
+
+    core: float = Field(gt=0)
+    """The side of a block. It divides 1000 m."""
+    voxel: float = Field(gt=0)
+    features: tuple[Feature, ...]
+    required: tuple[Feature, ...] = ()
+    """The features that the model has not learnt to do without."""
+
+
+class Inputs(Settings):
+    """A recipe's wishes for the sampling, before it has met a dataset."""
+
+    voxel_spacings: float = Field(1.0, ge=0.1, le=100)
+    """The side of a voxel, in units of the dataset's point spacing."""
+    features: tuple[Feature, ...] = Field(("xyz",), min_length=1)
+
+
+class Augmentation(Settings):
+    rotation: float = Field(0, ge=0, le=180)
+    """Degrees about the vertical, either way."""
+    mirror: bool = False
+    stretch: float = Field(0, ge=0, le=0.5)
+    """Width and height each change by up to this share."""
+    tilt: float = Field(0, ge=0, le=1)
+    """The standard deviation of an added slope."""
+    thinning: float = Field(1, gt=0, le=1)
+    """Half of the blocks keep a share of their points between this and 1."""
+    feature_dropout: Share = 0
+    """How often a block loses its colour, and how often its returns."""
+
+
+class Schedule(Settings):
+    epochs: int = Field(100, ge=1)
+    """An epoch draws as many blocks as it takes to cover the training data."""
+    batch_size: int = Field(16, ge=1, le=1024)
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0, ge=0)
+    balance: Share = 0.5
+    """A class's weight in the loss is its frequency to the power of minus this."""
+    iou_loss: float = Field(0, ge=0)
+    """The weight of a soft IoU term beside the cross-entropy."""
