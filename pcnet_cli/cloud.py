@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -31,6 +32,12 @@ class Cloud:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def placed(self) -> Array:
+        """(N,) bool: the points whose coordinates are all finite."""
+        x, y, z = self.xyz.T
+        finite: Array = np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+        return finite
 
 
 @dataclass(frozen=True)

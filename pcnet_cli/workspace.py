@@ -11,6 +11,9 @@ from pathlib import Path
 
 from pcnet_cli.errors import InputError
 
+DEFAULT_WORKDIR = Path("pcnet-work")
+WORKDIR_VARIABLE = "PCNET_WORKDIR"
+
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"

@@ -1,7 +1,26 @@
 """Read scans in chunks, and write them back with labels."""
 
-from pcnet_cli.formats.files import SUFFIXES, check_output, open_scan, read_cloud, write_labelled
+from pcnet_cli.formats.files import (
+    SUFFIXES,
+    check_output,
+    find_scans,
+    open_measurable,
+    open_scan,
+    read_cloud,
+    write_labelled,
+)
 from pcnet_cli.formats.scan import Scan
-from pcnet_cli.formats.units import parse_units
+from pcnet_cli.formats.units import Units, parse_units
 
-__all__ = ["SUFFIXES", "Scan", "check_output", "open_scan", "parse_units", "read_cloud", "write_labelled"]
+__all__ = [
+    "SUFFIXES",
+    "Scan",
+    "Units",
+    "check_output",
+    "find_scans",
+    "open_measurable",
+    "open_scan",
+    "parse_units",
+    "read_cloud",
+    "write_labelled",
+]

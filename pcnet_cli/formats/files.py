@@ -53,10 +53,27 @@ def open_scan(path: Path, units: Units | None = None) -> Scan:
     return scan
 
 
+def open_measurable(path: Path, units: Units | None = None) -> Scan:
+    """Open a scan whose coordinates are lengths."""
+    scan = open_scan(path, units)
+    scan.require_lengths()
+    return scan
+
+
+def find_scans(source: Path) -> list[Path]:
+    """The scans at any depth in a folder, hidden ones aside. A file is its own list."""
+    if not source.is_dir():
+        return [source]
+    found = (path for path in source.rglob("*") if path.suffix.lower() in FORMATS and not path.is_dir())
+    visible = sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(source).parts))
+    if not visible:
+        raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
+    return visible
+
+
 def read_cloud(path: str | os.PathLike[str], units: str | None = None) -> Cloud:
     """A whole file, in metres. `units`, such as "ft" or "m,us-ft", overrides what the file says."""
-    scan = open_scan(Path(path), None if units is None else parse_units(units))
-    scan.require_lengths()
+    scan = open_measurable(Path(path), None if units is None else parse_units(units))
     chunks = list(scan.chunks())
     arrays = [field.name for field in fields(Cloud) if isinstance(getattr(chunks[0], field.name), np.ndarray)]
     joined: dict[str, Any] = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in arrays}

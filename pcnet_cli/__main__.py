@@ -1,0 +1,3 @@
+from pcnet_cli.main import run
+
+run()

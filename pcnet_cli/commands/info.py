@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+from pcnet_cli.commands.display import progress, show
+from pcnet_cli.commands.options import Json, Threads, Units, Workdir, limit_threads
+from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+
+
+def info(
+    thing: Annotated[
+        str | None, typer.Argument(help="A scan, a dataset or a model.", show_default="the workspace")
+    ] = None,
+    units: Units = None,
+    workdir: Workdir = DEFAULT_WORKDIR,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a scan, a dataset or a model; alone, the workspace, versions and devices.
+
+    Example: pcnet info tile.laz
+    """
+    limit_threads(threads)
+    from pcnet_cli.engine.descriptions import describe
+    from pcnet_cli.formats import parse_units
+
+    with progress() as stages:
+        facts = describe(Workspace(workdir), thing, None if units is None else parse_units(units), stages)
+    show(facts, as_json)

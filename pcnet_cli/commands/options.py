@@ -1,0 +1,50 @@
+"""The options that several commands share."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pcnet_cli.workspace import WORKDIR_VARIABLE
+
+if TYPE_CHECKING:
+    import torch
+
+Workdir = Annotated[Path, typer.Option(envvar=WORKDIR_VARIABLE, help="The folder that holds datasets and runs.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]", help="Where to compute.")]
+Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="all")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Votes = Annotated[int, typer.Option(min=1, max=64, help="Average this many shifted grids of blocks.")]
+Units = Annotated[
+    str | None, typer.Option(metavar="XY[,Z]", help="m, cm, mm, ft or us-ft.", show_default="what the file says")
+]
+ClassList = Annotated[
+    str | None,
+    typer.Option(
+        "--classes",
+        help='Names and codes, such as "ground=2 vegetation=5,3,4". A class\'s first code is the one written.',
+        show_default="each code that occurs",
+    ),
+]
+TestFiles = Annotated[str | None, typer.Option("--test", metavar="GLOB", help="The test files, by their path.")]
+
+
+class Split(StrEnum):
+    train = "train"
+    val = "val"
+    test = "test"
+
+
+def limit_threads(threads: int | None) -> None:
+    """Call it before torch, Numba or the LAZ coder has started."""
+    if threads:
+        os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads)))
+
+
+def start_device(name: str, threads: int | None) -> "torch.device":
+    limit_threads(threads)
+    from pcnet_cli.engine.devices import choose_device
+
+    return choose_device(name)

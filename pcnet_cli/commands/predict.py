@@ -1,0 +1,81 @@
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pcnet_cli.commands.display import progress, say, show
+from pcnet_cli.commands.options import Device, Json, Threads, Units, Votes, Workdir, start_device
+from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+
+if TYPE_CHECKING:
+    from pcnet_cli.engine.prediction import Labelled
+
+
+class Format(StrEnum):
+    las = "las"
+    laz = "laz"
+    ply = "ply"
+
+
+def predict(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="LAS, LAZ or PLY files, or folders of them.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A file, or a folder for several. QGIS and Potree need .las or .laz.")
+    ],
+    model: Annotated[
+        str | None, typer.Option(help="A run or a model file.", show_default="the newest run that fits")
+    ] = None,
+    votes: Votes = 1,
+    file_format: Annotated[
+        Format | None, typer.Option("--format", help="Of the files in an output folder.", show_default="the input's")
+    ] = None,
+    confidence: Annotated[bool, typer.Option(help="Write each label's probability too.")] = True,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Label a scan that the model does not fit.")] = False,
+    units: Units = None,
+    workdir: Workdir = DEFAULT_WORKDIR,
+    device: Device = "auto",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Label scans. The output is the input plus labels.
+
+    Example: pcnet predict tile.laz -o labelled.laz
+    """
+    chosen = start_device(device, threads)
+    from pcnet_cli.engine import outputs, prediction
+    from pcnet_cli.engine.devices import describe_device
+    from pcnet_cli.engine.model import Model
+    from pcnet_cli.formats import parse_units
+
+    def announce(job: outputs.Job, labeller: Model) -> None:
+        why = "" if model else ", the newest run that fits"
+        say(f"Labelling {job.source.path} with {labeller.name}{why}, on {describe_device(chosen)}")
+        if labeller.card.trained_on.is_sample:
+            say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
+
+    suffix = f".{file_format}" if file_format else None
+    jobs = outputs.plan_jobs(inputs, output, suffix, None if units is None else parse_units(units))
+    models = prediction.candidate_models(Workspace(workdir), model, chosen)
+    options = prediction.Options(votes, confidence, overwrite, force)
+    with progress() as stages:
+        files = list(prediction.label_files(jobs, models, options, announce, stages))
+    show(_summary(files), as_json)
+
+
+def _summary(files: list["Labelled"]) -> dict[str, Any]:
+    points: Counter[tuple[int, str]] = Counter()
+    for file in files:
+        points.update(file.points)
+    total = points.total()
+    return {
+        "models": sorted({file.model for file in files if file.model}),
+        "points": total,
+        "written": [str(file.target) for file in files if file.model],
+        "up_to_date": [str(file.target) for file in files if not file.model],
+        "classes": {name: {"codes": [code], "points": n, "share": n / total} for (code, name), n in points.items()},
+    }

@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pcnet_cli.commands.display import progress, show, suggest
+from pcnet_cli.commands.options import ClassList, Json, TestFiles, Threads, Units, Workdir, limit_threads
+from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+
+
+def prepare(
+    kind: Annotated[str, typer.Argument(help="scans: any labelled LAS, LAZ or PLY files.")],
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A file, or a folder; train, val and test inside it are the splits.", show_default="a sample"
+        ),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The dataset's name.", show_default="the source's")] = None,
+    classes: ClassList = None,
+    test: TestFiles = None,
+    blocks: Annotated[
+        str | None, typer.Option(metavar="50x50", help="The block size in metres.", show_default="from the data")
+    ] = None,
+    units: Units = None,
+    workdir: Workdir = DEFAULT_WORKDIR,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Read labelled data into the workspace.
+
+    Example: pcnet prepare scans survey/ --classes "ground=2 vegetation=5,3,4 building=6"
+    """
+    limit_threads(threads)
+    from pcnet_cli.classes import Classes
+    from pcnet_cli.datasets import prepare as preparation
+    from pcnet_cli.engine.descriptions import describe_dataset
+    from pcnet_cli.formats import parse_units
+
+    with progress() as stages:
+        dataset = preparation.prepare(
+            Workspace(workdir),
+            kind,
+            source,
+            name=name,
+            classes=None if classes is None else Classes.parse(classes),
+            test=test,
+            block=None if blocks is None else preparation.parse_blocks(blocks),
+            units=None if units is None else parse_units(units),
+            progress=stages,
+        )
+    show(describe_dataset(dataset), as_json)
+    suggest(workdir, "train", "psicnn")

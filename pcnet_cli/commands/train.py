@@ -1,0 +1,93 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.progress import BarColumn, TextColumn
+
+from pcnet_cli.commands.display import bar, say, show, suggest
+from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir, start_device
+from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+
+if TYPE_CHECKING:
+    from pcnet_cli.engine.training import Status
+
+
+class RecipeName(StrEnum):
+    tuned = "tuned"
+    paper = "paper"
+
+
+def train(
+    network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psicnn.")],
+    data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the newest")] = None,
+    name: Annotated[str | None, typer.Option(help="The run's name.", show_default="the network's")] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Passes over the data.", show_default="the recipe's")
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(min=0.01, help="Fit the whole schedule into this time.")] = None,
+    recipe: Annotated[RecipeName | None, typer.Option(help="The settings to start from.", show_default="tuned")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting of the recipe.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="Of all random draws.", show_default="0")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with a run that was stopped.")] = False,
+    test: TestFiles = None,
+    workdir: Workdir = DEFAULT_WORKDIR,
+    device: Device = "auto",
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Train a network on a prepared dataset.
+
+    Example: pcnet train psicnn --minutes 10
+    """
+    chosen = start_device(device, threads)
+    from pcnet_cli.engine import runs
+    from pcnet_cli.engine.devices import describe_device
+    from pcnet_cli.engine.training import Trainer
+
+    request = runs.Request(
+        network=network, data=data, recipe=recipe, changes=changes, epochs=epochs, minutes=minutes, seed=seed, test=test
+    )
+    run = (runs.resumed_run if resume else runs.new_run)(Workspace(workdir), request, name)
+    name = run.folder.name
+    say(
+        f"{'Resuming' if resume else 'Training'} {network} as {name!r} on {run.dataset.name}, {describe_device(chosen)}"
+    )
+    try:
+        with _live_status() as on_status:
+            path = Trainer(run, chosen).train(on_status)
+    except KeyboardInterrupt:
+        say("Stopped.")
+        suggest(workdir, "train", network, "--name", name, "--resume")
+        raise
+    state = run.state
+    facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
+    show(facts | {"validation_iou": state.card.validation_iou}, as_json)
+    suggest(workdir, "eval")
+
+
+@contextmanager
+def _live_status() -> Iterator[Callable[["Status"], None]]:
+    """A bar that follows every step, under one lasting line for each validation."""
+    with bar(BarColumn(bar_width=None), TextColumn("{task.fields[figures]}")) as live:
+        task, validated = live.add_task("Training", total=1, figures=""), "n/a"
+
+        def update(status: "Status") -> None:
+            nonlocal validated
+            if status.validation_iou is not None:
+                validated = f"{100 * status.validation_iou:.1f}"
+            minutes, seconds = divmod(round(status.seconds_left), 60)
+            figures = (
+                f"loss {status.loss:.3f}  val mIoU {validated}  "
+                f"{status.samples_per_second:.0f} samples/s  {minutes}:{seconds:02} left"
+            )
+            live.update(task, completed=status.done, figures=figures)
+            if status.validation_iou is not None:
+                say(f"{status.done:4.0%}  epoch {status.epoch:<4.0f} {figures}")
+
+        yield update

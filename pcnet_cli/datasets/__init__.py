@@ -1,0 +1,1 @@
+"""From labelled files to a prepared store, and from a store to blocks."""

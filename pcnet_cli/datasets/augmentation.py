@@ -1,0 +1,40 @@
+"""The random changes that one training block undergoes."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.models.settings import Augmentation, Feature
+
+OPTIONAL_FEATURES: tuple[Feature, ...] = ("color", "returns")
+
+
+@dataclass(frozen=True)
+class Variation:
+    matrix: Array
+    """(3, 3), applied about the block's centre."""
+    kept_share: float
+    dropped: tuple[Feature, ...]
+    rng: np.random.Generator = field(repr=False)
+
+    @classmethod
+    def draw(cls, limits: Augmentation, rng: np.random.Generator) -> Self:
+        angle = math.radians(rng.uniform(-limits.rotation, limits.rotation))
+        width, height = 1 + rng.uniform(-limits.stretch, limits.stretch, 2)
+        hand = rng.choice((-1, 1)) if limits.mirror else 1
+        cos, sin = width * math.cos(angle), width * math.sin(angle)
+        # The slope is a shear, so that walls and trunks stay upright as they do on a real hill.
+        matrix = np.array([[hand * cos, -hand * sin, 0], [sin, cos, 0], [*rng.normal(0, limits.tilt, 2), height]])
+        dropped = tuple(name for name in OPTIONAL_FEATURES if rng.random() < limits.feature_dropout)
+        return cls(matrix, limits.thinning ** max(0, rng.uniform(-1, 1)), dropped, rng)
+
+    @property
+    def reach(self) -> float:
+        """How far from the centre, on either axis, the points of a square of half-side 1 can come from."""
+        return float(np.abs(np.linalg.inv(self.matrix[:2, :2])).sum(1).max())
+
+    def thinned(self, rows: Array) -> Array:
+        return rows if self.kept_share == 1 else rows[self.rng.random(len(rows), np.float32) < self.kept_share]

@@ -1,0 +1,167 @@
+"""Reads labelled files into a new dataset of the workspace."""
+
+import logging
+import math
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pcnet_cli.classes import Classes
+from pcnet_cli.cloud import Array
+from pcnet_cli.datasets import scans
+from pcnet_cli.datasets.dataset import REGIONS_FILE, Dataset, Manifest, SourceFile
+from pcnet_cli.datasets.grid import MIN_PITCH, world_pitch
+from pcnet_cli.datasets.splits import SPLITS, assign_regions, with_test_files
+from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
+from pcnet_cli.datasets.survey import Survey
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import find_scans, open_measurable
+from pcnet_cli.progress import Progress, silent, tracked
+from pcnet_cli.samples import SAMPLE_DATA
+from pcnet_cli.stored import file_digest
+from pcnet_cli.workspace import MANIFEST_FILE, Workspace, replacing
+
+log = logging.getLogger(__name__)
+
+KINDS = {"scans": scans}
+SPACINGS_PER_BLOCK = 100
+RARE = 0.002
+
+
+def prepare(
+    workspace: Workspace,
+    kind: str,
+    source: Path | None = None,
+    *,
+    name: str | None = None,
+    classes: Classes | None = None,
+    test: str | None = None,
+    block: float | None = None,
+    units: tuple[float, float] | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Without a source, takes the bundled sample of that kind."""
+    if kind not in KINDS:
+        raise InputError(f"There is no kind of dataset named {kind!r}. Choose from: {', '.join(KINDS)}.")
+    if is_sample := source is None:
+        log.info("No source given: using the small synthetic sample. %s", KINDS[kind].WHERE_FROM)
+    source = source or SAMPLE_DATA / kind
+    root = source if source.is_dir() else source.parent
+    opened = [open_measurable(path, units) for path in find_scans(source)]
+    paths = [scan.path.relative_to(root) for scan in opened]
+    splits = [KINDS[kind].split_of(path) for path in paths]
+    if test is not None:
+        splits = with_test_files([path.as_posix() for path in paths], splits, test)
+
+    target = workspace.datasets.vacancy(name, f"{kind}-sample" if is_sample else source.resolve().stem)
+    with replacing(target) as folder:
+        writer, advance, files = StoreWriter(folder), progress("Reading", sum(scan.count for scan in opened)), []
+        for scan, path, split in zip(opened, paths, splits, strict=True):
+            modified, digest = scan.path.stat().st_mtime_ns, file_digest(scan.path)
+            entry = writer.add(tracked(scan.chunks(), advance), scan.count, str(scan.path))
+            _require_labels(scan.path, entry.survey, classes)
+            files.append(SourceFile(path=path.as_posix(), split=split, modified=modified, digest=digest, entry=entry))
+        _require_separate_splits(files)
+        spacing, extent = _scale_of([file for file in files if file.split != "test"] or files, source)
+        manifest = Manifest(
+            kind=kind,
+            is_sample=is_sample,
+            source=_path_from(target, root),
+            classes=classes or _classes_in([file.entry.survey for file in files]),
+            spacing=spacing,
+            extent=extent,
+            block=world_pitch(block or _round_size(min(SPACINGS_PER_BLOCK * spacing, extent / 2))),
+            files=files,
+        )
+        _write_regions(folder, manifest, source)
+        (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=1), "utf-8")
+    dataset = Dataset(target)
+    _report_gaps(dataset)
+    return dataset
+
+
+def parse_blocks(text: str) -> float:
+    """The side of `50x50`."""
+    match = re.fullmatch(r"(\d*\.?\d+)[x×](\d*\.?\d+)", text.lower().replace(" ", ""))
+    if not match or float(match[1]) != float(match[2]) or not MIN_PITCH <= float(match[1]) <= 1000:
+        raise InputError(f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to 1000 m, such as 50x50.")
+    return float(match[1])
+
+
+def _require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
+    # Software that has classified nothing writes 0 or 1 throughout.
+    found = set(Classes.of_codes(survey.codes, survey.asprs).listed_codes) - ({1} if survey.asprs else set())
+    if not found and not (classes and set(classes.listed_codes) & set(survey.codes)):
+        raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
+
+
+def _require_separate_splits(files: list[SourceFile]) -> None:
+    first_with = {file.digest: file for file in reversed(files)}
+    for file in files:
+        if (twin := first_with[file.digest]).split != file.split:
+            raise InputError(f"{twin.path} and {file.path} are the same scan in two splits. Remove one of them.")
+
+
+def _classes_in(surveys: list[Survey]) -> Classes:
+    codes = {code for survey in surveys for code in Classes.of_codes(survey.codes, survey.asprs).listed_codes}
+    return Classes.of_codes(codes, all(survey.asprs for survey in surveys))
+
+
+def _scale_of(files: list[SourceFile], source: Path) -> tuple[float, float]:
+    """The typical file's spacing and extent."""
+    scales = [(survey.spacing, survey.extent) for file in files if (survey := file.entry.survey).spacing]
+    if not scales:
+        raise InputError(f"{source} has too few distinct points to learn from. Give scans of thousands of points.")
+    spacing, extent = np.median(np.array(scales), axis=0).tolist()
+    return spacing, extent
+
+
+def _round_size(size: float) -> float:
+    sizes = [step * 10.0**power for power in range(-1, 3) for step in (1, 1.25, 2, 2.5, 4, 5)]
+    return min(sizes, key=lambda candidate: abs(math.log(candidate / max(size, MIN_PITCH))))
+
+
+def _path_from(folder: Path, target: Path) -> str:
+    folder, target = folder.resolve(), target.resolve()
+    return Path(os.path.relpath(target, folder) if folder.drive == target.drive else target).as_posix()
+
+
+def _write_regions(folder: Path, manifest: Manifest, source: Path) -> None:
+    columns = open_columns(folder)
+    tables = [_count_by_region(StoredScan(columns, file.entry), manifest) for file in manifest.files]
+    keys, counts = map(np.concatenate, zip(*tables, strict=True))
+    if np.count_nonzero(counts.sum(0)) < 2:
+        codes = sorted({code for file in manifest.files for code in file.entry.survey.codes})
+        raise InputError(f"{source} has points of fewer than two classes. Its codes are {codes}: check --classes.")
+    scan = np.repeat(np.arange(len(tables)), [len(own) for own, _ in tables])
+    split = assign_regions(scan, counts, [file.split for file in manifest.files])
+    np.savez(folder / REGIONS_FILE, scan=scan, key=keys, counts=counts, split=split)
+
+
+def _count_by_region(scan: StoredScan, manifest: Manifest) -> tuple[Array, Array]:
+    """The keys of the block cells that hold labelled points, and those points per class."""
+    classes, counts = len(manifest.classes), dict[int, Array]()
+    for rows in scan.slices():
+        labels = manifest.classes.indices_of(scan.columns["codes"][rows])
+        keys, region = np.unique(scan.cell_keys(rows, manifest.block)[labels >= 0], return_inverse=True)
+        found = np.bincount(region * classes + labels[labels >= 0], minlength=len(keys) * classes)
+        for key, row in zip(keys.tolist(), found.reshape(len(keys), classes), strict=True):
+            counts[key] = counts.get(key, 0) + row
+    return np.array(list(counts), np.int64), np.array(list(counts.values()), np.int64).reshape(len(counts), classes)
+
+
+def _report_gaps(dataset: Dataset) -> None:
+    files = dataset.manifest.files
+    plain = [file.path for file in files if not file.entry.survey.color_bits]
+    if 0 < len(plain) < len(files):
+        log.warning("%d of %d files have no colour: %s.", len(plain), len(files), ", ".join(plain))
+    train, val, _ = (dataset.points_per_class(dataset.split(split)) for split in SPLITS)
+    for name, in_train, in_val in zip(dataset.classes.names, train, val, strict=True):
+        if not in_train:
+            log.warning("The class %r has no training points, so it cannot be learnt.", name)
+        elif in_train < RARE * train.sum():
+            log.warning("The class %r is rare: %.2g%% of the training points.", name, 100 * in_train / train.sum())
+        elif not in_val:
+            log.warning("The class %r has no validation points.", name)

@@ -1,0 +1,144 @@
+"""Points on disk, bucketed by world cell so that any small area reads quickly.
+
+A prepared dataset is such a store, and so is the scratch copy that prediction works from.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from pcnet_cli.cloud import UNLABELLED, Array, Cloud
+from pcnet_cli.datasets.grid import MAX_COORDINATE, MIN_PITCH, cell_keys, cell_of, key_of
+from pcnet_cli.datasets.survey import Survey, Surveyor, survey
+from pcnet_cli.errors import InputError
+
+# One raw file each. A run is the points of one chunk in one cell: the cell's key, and the start and stop of its rows.
+COLUMNS: dict[str, np.dtype[np.generic]] = {
+    "x": np.dtype("<f8"),
+    "y": np.dtype("<f8"),
+    "z": np.dtype("<f8"),
+    "index": np.dtype("<i8"),
+    "codes": np.dtype("<i4"),
+    "color": np.dtype(("<u2", 3)),
+    "returns": np.dtype(("u1", 2)),
+    "runs": np.dtype(("<i8", 3)),
+}
+SPACINGS_PER_CELL = 48
+ROWS_AT_ONCE = 2**18
+
+
+class Entry(BaseModel):
+    """Where one scan lies in a store."""
+
+    survey: Survey
+    cell: float
+    rows: tuple[int, int]
+    runs: tuple[int, int]
+
+
+class StoreWriter:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.rows = self.runs = 0
+        folder.mkdir(exist_ok=True)
+        for name in COLUMNS:
+            (folder / f"{name}.bin").touch()
+
+    def add(self, chunks: Iterable[Cloud], count: int, name: str) -> Entry:
+        """Append one scan of `count` points, less those that are withheld or have no position."""
+        chunks = iter(chunks)
+        first = next(chunks)
+        surveyor, cell, first_row, runs = Surveyor(count), _cell_size(first, count), self.rows, []
+        for chunk in chain([first], chunks):
+            first_index = surveyor.points
+            surveyor.add(chunk)
+            if np.abs(surveyor.corners[-1:]).max(initial=0) > MAX_COORDINATE:
+                raise InputError(f"{name} has points beyond {MAX_COORDINATE:,.0f} m. Remove them, or set --units.")
+            runs.append(self._spill(chunk, first_index, cell))
+        table = np.concatenate(runs)
+        self._append("runs", table[table[:, 0].argsort(kind="stable")])
+        self.runs += len(table)
+        return Entry(
+            survey=surveyor.result(), cell=cell, rows=(first_row, self.rows), runs=(self.runs - len(table), self.runs)
+        )
+
+    def _spill(self, chunk: Cloud, first_index: int, cell: float) -> Array:
+        usable = np.flatnonzero(chunk.placed() if chunk.withheld is None else chunk.placed() & ~chunk.withheld)
+        x, y, z = chunk.xyz.T
+        keys = cell_keys(x[usable], y[usable], cell)
+        by_cell = keys.argsort(kind="stable")
+        keys, order = keys[by_cell], usable[by_cell]
+        fields = {"x": x, "y": y, "z": z, "codes": chunk.codes, "color": chunk.color, "returns": chunk.returns}
+        for name, values in fields.items():
+            absent = UNLABELLED if name == "codes" else 0
+            self._append(name, np.full(len(order), absent, COLUMNS[name]) if values is None else values.take(order, 0))
+        self._append("index", order + first_index)
+        edges = np.append(np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1)), len(keys))
+        runs = np.column_stack([keys[edges[:-1]], edges[:-1] + self.rows, edges[1:] + self.rows])
+        self.rows += len(keys)
+        return runs
+
+    def _append(self, name: str, values: Array) -> None:
+        with (self.folder / f"{name}.bin").open("ab") as file:
+            file.write(np.ascontiguousarray(values, COLUMNS[name].base).data)
+
+
+def _cell_size(first: Cloud, count: int) -> float:
+    """Only speed depends on this."""
+    spacing = survey([first], len(first)).spacing or 1
+    # The first chunk has the true spacing if the file is sorted, and √(count / chunk) times it if shuffled.
+    return max(MIN_PITCH, float(SPACINGS_PER_CELL * spacing * (len(first) / count) ** 0.25))
+
+
+def open_columns(folder: Path) -> dict[str, Array]:
+    def mapped(file: Path, dtype: np.dtype[np.generic]) -> Array:
+        return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.empty(0, dtype)
+
+    return {name: mapped(folder / f"{name}.bin", dtype) for name, dtype in COLUMNS.items()}
+
+
+@dataclass(frozen=True)
+class StoredScan:
+    """One scan of a store. Rows count from the start of the store."""
+
+    columns: dict[str, Array]
+    entry: Entry
+
+    @property
+    def survey(self) -> Survey:
+        return self.entry.survey
+
+    def rows_near(self, x: float, y: float, reach: float) -> Array:
+        """The rows of all points within `reach` of (x, y) on both axes, and of some beyond."""
+        runs = self.columns["runs"][slice(*self.entry.runs)]
+        corners = cell_keys(np.array([x - reach, x + reach]), np.array([y - reach, y + reach]), self.entry.cell)
+        (west, east), (south, north) = cell_of(corners)
+        strips = np.arange(west, east + 1)
+        starts, stops = (np.searchsorted(self.run_keys, key_of(strips, row)) for row in (south, north + 1))
+        near = runs[_ranges(starts, stops)]
+        return _ranges(near[:, 1], near[:, 2])
+
+    @cached_property
+    def run_keys(self) -> Array:
+        return np.ascontiguousarray(self.columns["runs"][slice(*self.entry.runs), 0])
+
+    def slices(self) -> Iterator[slice]:
+        """All rows, a bounded number at a time."""
+        first, last = self.entry.rows
+        return (slice(start, min(start + ROWS_AT_ONCE, last)) for start in range(first, last, ROWS_AT_ONCE))
+
+    def cell_keys(self, rows: slice | Array, pitch: float, shift: tuple[float, float] = (0, 0)) -> Array:
+        return cell_keys(self.columns["x"][rows], self.columns["y"][rows], pitch, shift)
+
+
+def _ranges(starts: Array, stops: Array) -> Array:
+    """`range(start, stop)` for each pair, end to end."""
+    sizes = stops - starts
+    rows: Array = np.repeat(stops - sizes.cumsum(), sizes)
+    rows += np.arange(len(rows))
+    return rows

@@ -1,0 +1,103 @@
+"""What one pass over a scan finds out about it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+from pydantic import BaseModel
+
+from pcnet_cli.cloud import Array, Cloud
+
+SAMPLE_SIZE = 30_000
+PROBES = 101
+NEIGHBOURS = 32
+
+
+class Survey(BaseModel):
+    points: int
+    unplaced: int
+    """Points with a NaN or infinite coordinate."""
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    extent: float
+    """The longer horizontal side, stray points aside."""
+    spacing: float | None
+    """The typical distance between neighbours, 1 / √density. None if there are too few points to tell."""
+    codes: dict[int, int]
+    asprs: bool
+    color_bits: int
+    """8 or 16, or 0 for a scan without colour or with nothing but black."""
+    has_returns: bool
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name, present in (("color", self.color_bits), ("returns", self.has_returns)) if present]
+
+
+class Surveyor:
+    """Takes the chunks of a scan of `count` points one by one, in constant memory."""
+
+    def __init__(self, count: int) -> None:
+        self.stride = count // SAMPLE_SIZE + 1
+        self.points = self.unplaced = self.color_peak = self.most_returns = 0
+        self.asprs = False
+        self.codes: Counter[int] = Counter()
+        self.corners: list[Array] = []
+        self.samples: list[Array] = []
+
+    def add(self, chunk: Cloud) -> None:
+        placed = chunk.placed()
+        xyz = chunk.xyz if placed.all() else chunk.xyz[placed]
+        self.points += len(chunk)
+        self.unplaced += len(chunk) - len(xyz)
+        self.asprs = chunk.asprs
+        if len(xyz):
+            self.corners.append(np.array([(axis.min(), axis.max()) for axis in xyz.T]).T)
+            self.samples.append(xyz[:: self.stride].copy())
+        if chunk.codes is not None:
+            self.codes.update(count_values(chunk.codes))
+        if chunk.color is not None:
+            self.color_peak = max(self.color_peak, int(chunk.color.max()))
+        if chunk.returns is not None:
+            self.most_returns = max(self.most_returns, int(chunk.returns[:, 1].max()))
+
+    def result(self) -> Survey:
+        corners, sample = (np.concatenate(parts or [np.zeros((1, 3))]) for parts in (self.corners, self.samples))
+        low, high = np.quantile(sample[:, :2], (0.01, 0.99), axis=0)
+        return Survey(
+            points=self.points,
+            unplaced=self.unplaced,
+            low=corners.min(0).tolist(),
+            high=corners.max(0).tolist(),
+            extent=(high - low).max(),
+            spacing=_spacing(sample, self.points - self.unplaced),
+            codes=dict(sorted(self.codes.items())),
+            asprs=self.asprs,
+            color_bits=16 if self.color_peak > 255 else 8 if self.color_peak else 0,
+            has_returns=self.most_returns > 1,
+        )
+
+
+def survey(chunks: Iterable[Cloud], count: int) -> Survey:
+    surveyor = Surveyor(count)
+    for chunk in chunks:
+        surveyor.add(chunk)
+    return surveyor.result()
+
+
+def count_values(integers: Array) -> dict[int, int]:
+    values, counts = np.unique(integers, return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+def _spacing(sample: Array, points: int) -> float | None:
+    """From the disc that holds a sample point's nearest neighbours in the sample."""
+    if len(sample) < 2 * NEIGHBOURS:
+        return None
+    x, y, z = np.ascontiguousarray(sample.T)
+    squared_radii = [
+        np.partition((x - px) ** 2 + (y - py) ** 2 + (z - pz) ** 2, NEIGHBOURS)[NEIGHBOURS]
+        for px, py, pz in sample[np.linspace(0, len(sample) - 1, PROBES).astype(int)]
+    ]
+    return math.sqrt(math.pi * np.median(squared_radii) / NEIGHBOURS * len(sample) / points) or None

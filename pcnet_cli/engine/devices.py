@@ -1,0 +1,55 @@
+"""Chooses where to compute."""
+
+import logging
+import re
+import shutil
+from importlib import metadata
+
+import torch
+
+from pcnet_cli.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto`, `cpu`, `cuda` or `cuda:N`."""
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
+        raise InputError(f"There is no device {name!r}. Give auto, cpu, cuda or cuda:N.")
+    if name == "cpu":
+        return torch.device("cpu")
+    if obstacle := cuda_obstacle():
+        if name != "auto":
+            raise InputError(f"Cannot use {name}: {obstacle}")
+        if has_gpu():
+            log.warning("Using the CPU: %s", obstacle)
+        return torch.device("cpu")
+    index = int(match[1] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(f"There is no {name}. This machine has cuda:0 to cuda:{torch.cuda.device_count() - 1}.")
+    return torch.device("cuda", index)
+
+
+def has_gpu() -> bool:
+    return torch.cuda.is_available() or shutil.which("nvidia-smi") is not None
+
+
+def cuda_obstacle() -> str | None:
+    """Why no GPU can be used, and the remedy."""
+    if not has_gpu():
+        return "no NVIDIA GPU was found. Use --device cpu."
+    if torch.version.cuda is None:
+        return "this PyTorch is built without CUDA. Install one that has it: see pytorch.org/get-started."
+    if not torch.cuda.is_available():
+        return "PyTorch sees no GPU. Check the NVIDIA driver and CUDA_VISIBLE_DEVICES."
+    try:
+        metadata.version("numba-cuda")
+    except metadata.PackageNotFoundError:
+        return f'the GPU needs numba-cuda. Run: pip install "numba-cuda[cu{torch.version.cuda.split(".")[0]}]"'
+    return None
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"

@@ -1,0 +1,19 @@
+"""The loss for labelling points."""
+
+import torch
+from torch import Tensor
+
+
+def labelling_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, iou_weight: float) -> Tensor:
+    """Weighted cross-entropy plus one minus the mean soft IoU. `labels` is -1 where a point has none."""
+    # Classes go first: with so few of them, the other layout leaves most of each vector instruction idle.
+    log_probabilities = logits.T.contiguous().log_softmax(0)
+    truth = (labels == torch.arange(len(class_weights), device=labels.device)[:, None]).to(logits.dtype)
+    counts = truth.sum(1)
+    loss = -(class_weights @ (log_probabilities * truth).sum(1)) / (class_weights @ counts)
+    if iou_weight:
+        probabilities = log_probabilities.exp() * (labels >= 0)
+        hits, present = (probabilities * truth).sum(1), counts > 0
+        iou = hits / (probabilities.sum(1) + counts - hits).clamp(min=1)
+        loss = loss + iou_weight * (1 - iou.sum() / present.sum())
+    return loss

@@ -1,0 +1,113 @@
+"""A trained model: one file, and the first two passes of a prediction."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+
+from pcnet_cli.cloud import UNLABELLED, Array, Cloud, Prediction
+from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
+from pcnet_cli.engine.card import Card, damaged, read_tensors
+from pcnet_cli.engine.devices import choose_device
+from pcnet_cli.engine.fit import misfit, warn_if_sparse
+from pcnet_cli.engine.tiler import Tiler
+from pcnet_cli.errors import InputError
+from pcnet_cli.nn.layers import for_inference
+from pcnet_cli.progress import Progress, silent
+from pcnet_cli.stored import file_digest
+from pcnet_cli.workspace import DEFAULT_WORKDIR, MODEL_FILE, WORKDIR_VARIABLE, Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Spill:
+    """A scan after the first pass: its points in a scratch store, and its labels as they stand."""
+
+    name: str
+    folder: Path
+    scan: StoredScan
+    prediction: Prediction
+
+    @classmethod
+    def of(cls, chunks: Iterable[Cloud], count: int, name: str, folder: Path) -> Self:
+        writer = StoreWriter(folder)
+        # Written out in full rather than left sparse: a memory map meets a full disk with a crash, not an error.
+        with (folder / "labels").open("wb") as labels, (folder / "confidence").open("wb") as confidence:
+
+            def noting_codes() -> Iterator[Cloud]:
+                for chunk in chunks:
+                    codes = UNLABELLED if chunk.codes is None else chunk.codes
+                    labels.write(np.where(chunk.placed(), codes, UNLABELLED).astype(np.int32).data)
+                    confidence.write(np.zeros(len(chunk), np.float32).data)
+                    yield chunk
+
+            entry = writer.add(noting_codes(), count, name)
+        if entry.survey.unplaced:
+            log.warning("%s has %d points without a finite position. They get no label.", name, entry.survey.unplaced)
+        prediction = Prediction(np.memmap(folder / "labels", np.int32), np.memmap(folder / "confidence", np.float32))
+        return cls(name, folder, StoredScan(open_columns(folder), entry), prediction)
+
+
+class Model:
+    def __init__(self, path: Path, device: torch.device) -> None:
+        self.path, self.device = path, device
+        self.name = path.parent.resolve().name if path.name == MODEL_FILE else path.name
+        self.card, self.weights = read_tensors(path, Card)
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(self.path)
+
+    @cached_property
+    def tiler(self) -> Tiler:
+        try:
+            with torch.device("meta"):  # no weights are made only to be replaced
+                network = self.card.build()
+            network.load_state_dict(self.weights, assign=True)
+        except (RuntimeError, ValueError) as error:
+            raise damaged(self.path) from error
+        return Tiler(self.card, for_inference(network).to(self.device), self.device)
+
+    def predict(self, cloud: Cloud | Array, *, votes: int = 1, force: bool = False) -> Prediction:
+        """Label a cloud, or an (N, 3) array of coordinates in metres with z up.
+
+        `votes` averages that many shifted grids of blocks. `force` goes on even if the model does not fit the cloud.
+        """
+        cloud = cloud if isinstance(cloud, Cloud) else Cloud(np.asarray(cloud, np.float64))
+        if cloud.xyz.ndim != 2 or cloud.xyz.shape[1] != 3 or not len(cloud) or votes < 1:
+            raise ValueError(
+                f"need points of the shape (N, 3) and at least one vote, not {cloud.xyz.shape} and {votes}"
+            )
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            spill = Spill.of([cloud], len(cloud), "The cloud", Path(folder))
+            if not force and (reason := misfit(self.card, spill.scan.survey)):
+                raise InputError(f"{self.name} does not fit the cloud: {reason}. Pass force=True to go on.")
+            self.label(spill, votes)
+            prediction = Prediction(np.array(spill.prediction.labels), np.array(spill.prediction.confidence))
+            del spill  # Windows cannot remove a file that is still mapped
+        return prediction
+
+    def label(self, spill: Spill, votes: int, progress: Progress = silent) -> None:
+        """The second pass: fills in the spill's prediction."""
+        scan, codes = spill.scan, self.card.classes.written_codes
+        warn_if_sparse(self.card, scan.survey, spill.name)
+        for scored in self.tiler.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder):
+            (classes, confidence), index = scored.best(), scan.columns["index"].take(scored.rows)
+            spill.prediction.labels[index] = codes.take(classes)
+            spill.prediction.confidence[index] = confidence
+
+
+def load_model(
+    name: str | os.PathLike[str] | None = None, *, workdir: str | os.PathLike[str] | None = None, device: str = "auto"
+) -> Model:
+    """A run of the workspace by its name, by default the newest, or a model file by its path."""
+    workspace = Workspace(Path(workdir or os.environ.get(WORKDIR_VARIABLE) or DEFAULT_WORKDIR))
+    return Model(workspace.model(None if name is None else os.fspath(name)), choose_device(device))

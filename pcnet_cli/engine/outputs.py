@@ -1,0 +1,100 @@
+"""Which file each input of a prediction goes to, and whether one that is there already may be replaced."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import SUFFIXES, Scan, Units, check_output, find_scans, open_measurable, open_scan
+from pcnet_cli.stored import file_digest
+from pcnet_cli.workspace import unwritable
+
+
+@dataclass(frozen=True)
+class Job:
+    """One input and its output. An output's stamp is a digest of how it was made, then a checksum of its labels."""
+
+    source: Scan
+    target: Path
+
+    @cached_property
+    def source_digest(self) -> str:
+        return file_digest(self.source.path)
+
+    def origin(self, weights: str, options: object) -> str:
+        return hashlib.sha256(repr((weights, self.source_digest, self.source.units, options)).encode()).hexdigest()[:32]
+
+    def stamp(self, weights: str, options: object, labels: Array) -> str:
+        return f"{self.origin(weights, options)} {_checksum([labels])}"
+
+    def is_up_to_date(self, weights: Iterable[str], options: object, overwrite: bool) -> bool:
+        """Whether one of these weights made the output. Refuses if something else did, unless it may be replaced."""
+        if not self.target.exists():
+            return False
+        try:
+            existing = open_scan(self.target)
+            origin, _, checksum = (existing.stamp or "").partition(" ")
+            if any(origin == self.origin(digest, options) for digest in weights):
+                # Asked to overwrite, corrections by hand are undone too.
+                return not overwrite or checksum == _checksum(chunk.codes for chunk in existing.chunks())
+        except InputError:
+            pass  # what cannot be read has no stamp
+        if not overwrite:
+            raise self.occupied()
+        return False
+
+    def occupied(self) -> InputError:
+        return InputError(
+            f"{self.target} exists and was not made from this input, model and options. "
+            "Give another name, or --overwrite to replace it."
+        )
+
+
+def plan_jobs(inputs: list[Path], output: Path, suffix: str | None, units: Units | None) -> list[Job]:
+    """One file goes to the file `output`. Several, or a folder, go into the folder `output` under their own names."""
+    one_file = len(inputs) == 1 and not inputs[0].is_dir()
+    if one_file and not output.is_dir() and (output.suffix or not suffix):
+        if suffix and suffix != output.suffix.lower():
+            raise InputError(f"{output} does not end in {suffix}. For one file, leave out --format.")
+        jobs = [Job(open_measurable(inputs[0], units), output)]
+    else:
+        jobs = _jobs_into_folder(inputs, output, suffix, units)
+    for job in jobs:
+        check_output(job.target, job.source)
+    return jobs
+
+
+def _jobs_into_folder(inputs: list[Path], output: Path, suffix: str | None, units: Units | None) -> list[Job]:
+    if output.suffix.lower() in SUFFIXES and not output.is_dir():
+        raise InputError(f"Several scans cannot go into the one file {output}. Name a folder; --format sets the type.")
+    jobs: dict[str, Job] = {}
+    for given in inputs:
+        for path in find_scans(given):
+            if given.resolve() in output.resolve().parents and output.resolve() in path.resolve().parents:
+                continue  # an earlier run's output, in a folder inside the input's
+            target = output / (path.relative_to(given) if given.is_dir() else path.name)
+            job = Job(open_measurable(path, units), target.with_suffix(suffix or path.suffix))
+            if (first := jobs.setdefault(str(job.target).casefold(), job)) is not job:
+                raise InputError(f"{first.source.path} and {path} would both go to {job.target}. Label them apart.")
+    sources = {job.source.path.resolve() for job in jobs.values()}
+    if clashes := [job.target for job in jobs.values() if job.target.resolve() in sources]:
+        raise InputError(f"{clashes[0]} is one of the inputs. Give the output another folder.")
+    for folder in {job.target.parent for job in jobs.values()}:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise unwritable(folder, error) from error
+    return list(jobs.values())
+
+
+def _checksum(parts: Iterable[Array | None]) -> str:
+    checksum = 0
+    for codes in parts:
+        checksum = zlib.crc32(np.ascontiguousarray([] if codes is None else codes, "<i4").data, checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,120 @@
+"""Labels files in three passes: spill the points into cells, label block by block, stream the source out again."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from pcnet_cli.classes import name_of_code
+from pcnet_cli.cloud import UNLABELLED
+from pcnet_cli.datasets.survey import Survey, count_values
+from pcnet_cli.engine.fit import misfit
+from pcnet_cli.engine.model import Model, Spill
+from pcnet_cli.engine.outputs import Job
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import check_output, write_labelled
+from pcnet_cli.progress import Progress, silent, tracked
+from pcnet_cli.workspace import MODEL_FILE, Workspace, scratch_path
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    votes: int = 1
+    confidence: bool = True
+    overwrite: bool = False
+    force: bool = False
+
+    @property
+    def shaping_the_output(self) -> tuple[int, bool]:
+        return self.votes, self.confidence
+
+
+@dataclass(frozen=True)
+class Labelled:
+    source: Path
+    target: Path
+    model: str | None = None
+    """None if the output was up to date."""
+    points: dict[tuple[int, str], int] | None = None
+    """By code and class name."""
+
+
+def candidate_models(workspace: Workspace, name: str | None, device: torch.device) -> list[Model]:
+    """The named model, or else every finished run, newest first."""
+    models = [Model(workspace.model(name), device)]
+    for run in [] if name else workspace.runs.holding(MODEL_FILE)[1:]:
+        try:
+            models.append(Model(run / MODEL_FILE, device))
+        except InputError as error:
+            log.warning("%s", error)
+    return models
+
+
+def label_files(
+    jobs: list[Job],
+    models: list[Model],
+    options: Options,
+    on_choice: Callable[[Job, Model], None] = lambda job, model: None,
+    progress: Progress = silent,
+) -> Iterator[Labelled]:
+    """Each file is labelled by the first of the models that fits it."""
+    # Whatever can be refused without reading any points is refused first.
+    for job in jobs:
+        job.is_up_to_date([model.digest for model in models], options.shaping_the_output, options.overwrite)
+        if len(models) == 1:
+            check_output(job.target, job.source, models[0].card.classes)
+    for job in jobs:
+        if job.is_up_to_date([models[0].digest], options.shaping_the_output, options.overwrite or len(models) > 1):
+            yield Labelled(job.source.path, job.target)
+            continue
+        with scratch_path(job.target) as scratch:
+            labelled = _label_file(job, models, options, scratch, on_choice, progress)
+        yield labelled
+
+
+def _label_file(
+    job: Job,
+    models: list[Model],
+    options: Options,
+    scratch: Path,
+    on_choice: Callable[[Job, Model], None],
+    progress: Progress,
+) -> Labelled:
+    source = job.source
+    spill = Spill.of(
+        tracked(source.chunks(), progress("Reading", source.count)), source.count, str(source.path), scratch
+    )
+    model = _first_that_fits(models, spill.scan.survey, source.path, options.force)
+    if job.is_up_to_date([model.digest], options.shaping_the_output, options.overwrite):
+        return Labelled(source.path, job.target)
+    classes, labels = model.card.classes, spill.prediction.labels
+    check_output(job.target, source, classes)
+    on_choice(job, model)
+    if not source.units_known:
+        log.info("%s states no unit: taking metres. --units sets another.", source.path)
+    model.label(spill, options.votes, progress)
+    stamp = job.stamp(model.digest, options.shaping_the_output, labels)
+    write_labelled(
+        source, job.target, spill.prediction, classes, stamp, options.confidence, progress("Writing", source.count)
+    )
+
+    names = dict(zip(classes.written_codes.tolist(), classes.names, strict=True))
+    counts = Counter(dict.fromkeys(names, 0))
+    for span in source.spans():
+        counts.update(count_values(labels[span]))
+    for code in counts.keys() - names.keys():
+        names[code] = "no position" if code == UNLABELLED else f"{name_of_code(code, source.asprs)} (kept)"
+    return Labelled(source.path, job.target, model.name, {(code, names[code]): n for code, n in counts.items()})
+
+
+def _first_that_fits(models: list[Model], survey: Survey, path: Path, force: bool) -> Model:
+    fitting = next((model for model in models if not misfit(model.card, survey)), None)
+    if not fitting and not force:
+        reason = misfit(models[0].card, survey)
+        raise InputError(f"{models[0].name} does not fit {path}: {reason}. Use --force to label it anyway.")
+    return fitting or models[0]

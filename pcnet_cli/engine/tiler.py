@@ -1,0 +1,112 @@
+"""Labels a stored scan block by block. A point takes the scores of the block whose core holds it."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pcnet_cli.batch import Batch
+from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.blocks import Place, cut_block
+from pcnet_cli.datasets.grid import cell_of
+from pcnet_cli.datasets.store import StoredScan
+from pcnet_cli.datasets.survey import count_values
+from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.workers import run_ahead
+from pcnet_cli.models.network import Network
+from pcnet_cli.progress import Advance
+
+POINTS_PER_BATCH = 100_000
+BLOCKS_PER_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The class probabilities of the M points in one block."""
+
+    rows: Array
+    """(M,): their rows in the store."""
+    probabilities: torch.Tensor
+    """(N, classes)"""
+    owners: Array | slice
+    """(M,): which of the N speaks for each."""
+
+    def best(self) -> tuple[Array, Array]:
+        """Each point's class, and that class's probability."""
+        confidence, classes = self.probabilities.max(1)
+        return classes.numpy()[self.owners], confidence.numpy()[self.owners]
+
+
+@dataclass(frozen=True)
+class Tiler:
+    card: Card
+    network: Network
+    """Ready for inference."""
+    device: torch.device
+
+    def score(self, scan: StoredScan, votes: int, advance: Advance, scratch: Path | None = None) -> Iterator[Scored]:
+        """Every point but noise, once. `advance` hears of each point `votes` times."""
+        core = self.card.sampling.core
+        if votes == 1:
+            for scored in self.score_places(scan, occupied(scan, core)):
+                yield scored
+                advance(len(scored.rows))
+            return
+        first, last = scan.entry.rows
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            sums = np.memmap(file, np.float32, "w+", shape=(last - first + 1, len(self.card.classes)))
+            for vote in range(votes):
+                for scored in self.score_places(scan, occupied(scan, core, _shift_of(vote))):
+                    total = sums[scored.rows - first] + scored.probabilities.numpy()[scored.owners]
+                    sums[scored.rows - first] = total
+                    if vote == votes - 1:
+                        yield Scored(scored.rows, torch.from_numpy(total / votes), slice(None))
+                    advance(len(scored.rows))
+
+    def score_places(self, scan: StoredScan, places: dict[Place, int]) -> Iterator[Scored]:
+        # A thread per batch keeps all cores busy in the serial steps too, and their number cannot change the result.
+        for batch in run_ahead(partial(self._score_batch, scan), _batches(places), torch.get_num_threads()):
+            yield from batch
+
+    @torch.inference_mode()
+    def _score_batch(self, scan: StoredScan, places: list[Place]) -> list[Scored]:
+        cut = (cut_block(scan, place, self.card.sampling, self.card.classes.noise_codes) for place in places)
+        if not (blocks := [block for block in cut if block]):
+            return []
+        batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
+        probabilities = self.network(batch, self.network.structure(batch)).softmax(1).cpu()
+        by_block = probabilities.split([len(block.points) for block in blocks])
+        return [Scored(b.rows, own, b.voxels.owners.numpy()) for b, own in zip(blocks, by_block, strict=True)]
+
+
+def occupied(
+    scan: StoredScan, core: float, shift: tuple[float, float] = (0, 0), wanted: Callable[[slice], Array] | None = None
+) -> dict[Place, int]:
+    """The blocks that hold any point, or any wanted one, and how many."""
+    counts: Counter[int] = Counter()
+    for rows in scan.slices():
+        keys = scan.cell_keys(rows, core, shift)
+        counts.update(count_values(keys[wanted(rows)] if wanted else keys))
+    return {Place(*cell_of(key), shift): count for key, count in sorted(counts.items())}
+
+
+def _batches(places: dict[Place, int]) -> Iterable[list[Place]]:
+    batch: list[Place] = []
+    points = 0
+    for place, count in places.items():
+        batch.append(place)
+        points += count
+        if points >= POINTS_PER_BATCH or len(batch) == BLOCKS_PER_BATCH:
+            yield batch
+            batch, points = [], 0
+    yield batch
+
+
+def _shift_of(vote: int) -> tuple[float, float]:
+    """Steps of the plastic number's inverse powers spread any number of grids evenly."""
+    return vote * 0.7548776662 % 1, vote * 0.5698402910 % 1

@@ -1,0 +1,165 @@
+"""The training loop."""
+
+import itertools
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pcnet_cli.batch import Batch
+from pcnet_cli.datasets.sampler import Sampler
+from pcnet_cli.engine.loss import labelling_loss
+from pcnet_cli.engine.runs import Run
+from pcnet_cli.engine.validation import Validator
+from pcnet_cli.engine.workers import run_ahead
+from pcnet_cli.errors import InputError
+
+VALIDATION_POINTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1)
+"""As shares of the schedule. They close up towards the end, where the best weights usually are."""
+WARM_UP = 0.03
+CHECKPOINT_SECONDS = 5
+MOST_LOADERS = 6
+
+
+@dataclass(frozen=True)
+class Status:
+    done: float
+    """The share of the schedule."""
+    epoch: float
+    loss: float
+    samples_per_second: float
+    seconds_left: float
+    validation_iou: float | None
+    """Set only when it has just been measured."""
+
+
+class Trainer:
+    def __init__(self, run: Run, device: torch.device) -> None:
+        self.started = time.monotonic() - run.state.seconds
+        self.run, self.device, self.state = run, device, run.state
+        request, card, self.schedule = run.state.request, run.state.card, run.state.recipe.schedule
+        self.seed = request.seed or 0
+        train, val = (run.dataset.split(name, request.test) for name in ("train", "val"))
+        self.sampler = Sampler(train, card.classes, card.sampling, run.state.recipe.augmentation, self.seed)
+        self.validator = Validator(val, card, device) if val else None
+        self.steps_per_epoch = math.ceil(self.sampler.blocks_per_epoch / self.schedule.batch_size)
+        self.seconds = 60 * (request.minutes or math.inf)
+        self.steps = (request.epochs or (math.inf if request.minutes else self.schedule.epochs)) * self.steps_per_epoch
+        self.validation_seconds = 0.0
+
+        torch.manual_seed(self.seed)
+        self.network = card.build().to(device)
+        self.optimizer = _optimizer(self.network, self.schedule.weight_decay)
+        shares = torch.tensor(self.sampler.class_shares, dtype=torch.float32, device=device)
+        self.class_weights = shares.clamp(min=1e-3) ** -self.schedule.balance
+        self.best: dict[str, Tensor] = {}
+        if run.tensors:
+            self._restore(run.tensors)
+
+    def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
+        """Train to the end of the schedule, and write the weights that did best on the validation split."""
+        state, recent = self.state, _Recent(self.state.step, self.done)
+        checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        loaders = 1 if self.device.type == "cpu" else min(MOST_LOADERS, torch.get_num_threads())
+        with closing(run_ahead(self._load, itertools.count(state.step), loaders)) as batches:
+            while state.validations < len(VALIDATION_POINTS):
+                if loaded := next(batches):
+                    recent.add_loss(self._step(*loaded))
+                state.step += 1
+                done = self.done
+                due = sum(point <= done for point in VALIDATION_POINTS)
+                iou = self._validate(due) if due > state.validations else None
+                if (now := time.monotonic()) > checkpoint_due:
+                    self._save()
+                    checkpoint_due = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
+                rate, left = recent.pace(state.step, done)
+                epoch = state.step / self.steps_per_epoch
+                on_status(Status(done, epoch, recent.loss, rate * self.schedule.batch_size, left, iou))
+        state.seconds = time.monotonic() - self.started
+        return self.run.finish(self.best or self.network.state_dict())
+
+    @property
+    def done(self) -> float:
+        """The share of the schedule: of its steps, or of its time less what the last validation will take."""
+        spent = time.monotonic() - self.started + self.validation_seconds
+        return min(1, max(self.state.step / self.steps, spent / self.seconds))
+
+    def _load(self, step: int) -> tuple[Batch, Any, Tensor] | None:
+        if drawn := self.sampler.batch(step, self.schedule.batch_size, self.device):
+            return drawn[0], self.network.structure(drawn[0]), drawn[1]
+        return None
+
+    def _step(self, batch: Batch, structure: Any, labels: Tensor) -> float:
+        torch.manual_seed(self.seed << 32 | self.state.step)  # dropout is then the same in a resumed run
+        position = min(1, self.done + 0.5 / self.steps)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.schedule.learning_rate * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
+        loss = labelling_loss(self.network(batch, structure), labels, self.class_weights, self.schedule.iou_loss)
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        if not math.isfinite(value := loss.item()):
+            raise InputError(f"{self.run.folder.name} has diverged. Train anew with a lower --set learning_rate.")
+        return value
+
+    def _validate(self, passed: int) -> float | None:
+        self.state.validations, card, began = passed, self.state.card, time.monotonic()
+        if not self.validator:
+            return None
+        iou = self.validator.mean_iou(self.network)
+        self.validation_seconds = time.monotonic() - began
+        if card.validation_iou is None or iou >= card.validation_iou:
+            card.validation_iou = iou
+            self.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        return iou
+
+    def _save(self) -> None:
+        self.state.seconds = time.monotonic() - self.started
+        moments = {str(index): values for index, values in self.optimizer.state_dict()["state"].items()}
+        groups = {"weights": self.network.state_dict(), "best": self.best, **moments}
+        self.run.save_checkpoint({f"{g}/{name}": t for g, tensors in groups.items() for name, t in tensors.items()})
+
+    def _restore(self, tensors: dict[str, Tensor]) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
+        self.network.load_state_dict(groups.pop("weights"))
+        self.best = groups.pop("best", {})
+        moments = {int(index): values for index, values in groups.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+
+def _optimizer(network: torch.nn.Module, weight_decay: float) -> torch.optim.Optimizer:
+    matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
+    vectors = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+
+
+class _Recent:
+    """The loss and the pace of the last steps, for display."""
+
+    def __init__(self, step: int, done: float) -> None:
+        self.losses: deque[float] = deque(maxlen=50)
+        self.marks = deque([(time.monotonic(), step, done)], maxlen=200)
+
+    def add_loss(self, loss: float) -> None:
+        self.losses.append(loss)
+
+    @property
+    def loss(self) -> float:
+        return sum(self.losses) / max(1, len(self.losses))
+
+    def pace(self, step: int, done: float) -> tuple[float, float]:
+        """Steps per second, and seconds left."""
+        self.marks.append((time.monotonic(), step, done))
+        seconds, steps, gained = (max(1e-9, b - a) for a, b in zip(self.marks[0], self.marks[-1], strict=True))
+        return steps / seconds, (1 - done) * seconds / gained

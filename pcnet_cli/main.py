@@ -1,0 +1,56 @@
+"""The `pcnet` command."""
+
+import gc
+import logging
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from pcnet_cli.commands import display, evaluate, info, predict, prepare, train
+from pcnet_cli.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(prepare.prepare)
+app.command()(train.train)
+app.command("eval")(evaluate.evaluate)
+app.command()(predict.predict)
+app.command()(info.info)
+
+log = logging.getLogger("pcnet_cli")
+log.addHandler(display.NoticeHandler())
+log.setLevel(logging.INFO)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("pcnet", metadata.version("pcnet"))
+        raise typer.Exit
+
+
+@app.callback()
+def pcnet(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Label point clouds: prepare labelled data, train a network, score it, and label new scans."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="pcnet")
+    except InputError as error:
+        display.say(f"Error: {error}", "red")
+        sys.exit(1)
+
+
+def run() -> None:
+    """As a process of its own."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as for Ctrl-C, which removes scratch files
+    # Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, is wasted time.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -1,0 +1,29 @@
+"""The version and the identity of what pcnet keeps on disk."""
+
+import hashlib
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from pcnet_cli.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class Stored(BaseModel):
+    """The JSON that describes a dataset, a model or a checkpoint."""
+
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, text: str | bytes, path: Path) -> Self:
+        version = Stored.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}; this pcnet reads {FORMAT_VERSION}. Upgrade pcnet.")
+        return cls.model_validate_json(text)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
