@@ -2,7 +2,6 @@
 
 import colorsys
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -75,10 +74,6 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.names)
-
-    def __str__(self) -> str:
-        pairs = zip(self.names, self.codes, strict=True)
-        return " ".join(f"{shlex.quote(name)}={','.join(map(str, codes))}" for name, codes in pairs)
 
     @classmethod
     def parse(cls, text: str) -> Self:

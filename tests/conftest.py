@@ -1,12 +1,21 @@
 """`--device` picks where the kernel and layer tests run: cpu, cuda, or the CUDA simulator."""
 
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+from pcnet_cli.datasets.prepare import prepare
+from pcnet_cli.engine.model import Model
+from pcnet_cli.engine.runs import Request, new_run
+from pcnet_cli.engine.training import Trainer
+from pcnet_cli.main import main
+from pcnet_cli.workspace import Workspace
 
 
 def pytest_addoption(parser):
@@ -50,3 +59,32 @@ def real_data():
     if "PCNET_DATA" not in os.environ:
         pytest.skip("PCNET_DATA does not point at the real data")
     return Path(os.environ["PCNET_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, device):
+    """A workspace with the bundled sample and a briefly trained run, `psicnn`. Tests leave it as it is."""
+    workspace = Workspace(tmp_path_factory.mktemp("trained"))
+    prepare(workspace, "scans")
+    Trainer(new_run(workspace, Request(network="psicnn", epochs=25, changes=["batch_size=4"])), device).train()
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def model(trained, device):
+    return Model(trained.model(), device)
+
+
+@pytest.fixture
+def pcnet(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and returns its exit status and output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PCNET_WORKDIR", raising=False)
+
+    def run(*words):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, words)))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err, json=lambda: json.loads(out))
+
+    return run

@@ -39,7 +39,7 @@ def cuda_obstacle() -> str | None:
     if not has_gpu():
         return "no NVIDIA GPU was found. Use --device cpu."
     if torch.version.cuda is None:
-        return "this PyTorch is built without CUDA. Install one that has it: see pytorch.org/get-started."
+        return "this PyTorch is built without CUDA. Run the `pip install torch` line from pytorch.org/get-started."
     if not torch.cuda.is_available():
         return "PyTorch sees no GPU. Check the NVIDIA driver and CUDA_VISIBLE_DEVICES."
     try:

@@ -69,9 +69,8 @@ class Model:
     @cached_property
     def tiler(self) -> Tiler:
         try:
-            with torch.device("meta"):  # no weights are made only to be replaced
-                network = self.card.build()
-            network.load_state_dict(self.weights, assign=True)
+            network = self.card.build()
+            network.load_state_dict(self.weights)
         except (RuntimeError, ValueError) as error:
             raise damaged(self.path) from error
         return Tiler(self.card, for_inference(network).to(self.device), self.device)

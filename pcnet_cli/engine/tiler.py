@@ -31,15 +31,15 @@ class Scored:
 
     rows: Array
     """(M,): their rows in the store."""
-    probabilities: torch.Tensor
+    probabilities: Array
     """(N, classes)"""
     owners: Array | slice
     """(M,): which of the N speaks for each."""
 
     def best(self) -> tuple[Array, Array]:
         """Each point's class, and that class's probability."""
-        confidence, classes = self.probabilities.max(1)
-        return classes.numpy()[self.owners], confidence.numpy()[self.owners]
+        classes = self.probabilities.argmax(1)
+        return classes[self.owners], self.probabilities[np.arange(len(classes)), classes][self.owners]
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Tiler:
             sums = np.memmap(file, np.float32, "w+", shape=(last - first + 1, len(self.card.classes)))
             for vote in range(votes):
                 for scored in self.score_places(scan, occupied(scan, core, _shift_of(vote))):
-                    total = sums[scored.rows - first] + scored.probabilities.numpy()[scored.owners]
+                    total = sums[scored.rows - first] + scored.probabilities[scored.owners]
                     sums[scored.rows - first] = total
                     if vote == votes - 1:
-                        yield Scored(scored.rows, torch.from_numpy(total / votes), slice(None))
+                        yield Scored(scored.rows, total / votes, slice(None))
                     advance(len(scored.rows))
 
     def score_places(self, scan: StoredScan, places: dict[Place, int]) -> Iterator[Scored]:
@@ -79,9 +79,10 @@ class Tiler:
         if not (blocks := [block for block in cut if block]):
             return []
         batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
-        probabilities = self.network(batch, self.network.structure(batch)).softmax(1).cpu()
+        logits = self.network(batch, self.network.structure(batch))
+        probabilities = logits.T.contiguous().softmax(0).T.cpu()  # a few classes would not fill a vector register
         by_block = probabilities.split([len(block.points) for block in blocks])
-        return [Scored(b.rows, own, b.voxels.owners.numpy()) for b, own in zip(blocks, by_block, strict=True)]
+        return [Scored(b.rows, own.numpy(), b.voxels.owners.numpy()) for b, own in zip(blocks, by_block, strict=True)]
 
 
 def occupied(

@@ -34,10 +34,14 @@ def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ())
     tables = recipes["paper"][kind] if name == "paper" else recipes[name]
 
     section_of = {key: section for section, settings in sections.items() for key in settings.model_fields}
-    for key, value in map(_parse_change, changes):
+    for change in changes:
+        key, equals, value = (part.strip() for part in change.partition("="))
+        if not equals:
+            raise InputError(f"Cannot read --set {change!r}. Write it like learning_rate=0.01 or widths=32,64,64.")
         if key not in section_of:
             raise InputError(f"--set knows no {key!r} for {network}. Choose from: {', '.join(section_of)}.")
-        tables.setdefault(section_of[key], {})[key] = value
+        takes_list = isinstance(sections[section_of[key]].model_fields[key].default, tuple)
+        tables.setdefault(section_of[key], {})[key] = _parse_value(value, takes_list)
     try:
         checked = {section: settings(**tables.get(section, {})) for section, settings in sections.items()}
     except ValidationError as error:
@@ -46,11 +50,8 @@ def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ())
     return Recipe.model_validate({section: values.model_dump(mode="json") for section, values in checked.items()})
 
 
-def _parse_change(change: str) -> tuple[str, Any]:
-    """`widths=32,64` and `widths=[32]` give lists. Words stay text: the settings know their own types."""
-    key, equals, value = (part.strip() for part in change.partition("="))
-    if not equals:
-        raise InputError(f"Cannot read --set {change!r}. Write it like learning_rate=0.01 or widths=32,64,64.")
-    if "," in value or value.startswith("["):
-        return key, [word for item in value.strip("[]").split(",") if (word := item.strip(" '\""))]
-    return key, None if value.lower() == "none" else value
+def _parse_value(value: str, takes_list: bool) -> list[str] | str | None:
+    """Words stay text: the settings know their own types."""
+    if takes_list:
+        return [word for item in value.strip("[]").split(",") if (word := item.strip(" '\""))]
+    return None if value.lower() == "none" else value

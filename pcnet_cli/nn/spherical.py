@@ -31,6 +31,8 @@ class SphericalEdges:
 
 def spherical_edges(points: Tensor, octree: Octree[Tensor]) -> list[SphericalEdges]:
     """The edges into each level of the octree of `points` (N, 3), from the leaves up."""
+    if points.dtype != torch.float32:
+        raise ValueError("the points and their octree must be float32: subtract a local origin, then convert")
     edges = []
     for positions, level in zip([points, *octree.positions], octree.levels, strict=False):
         bins, children = sort_keys(child_bins(positions.detach(), level), BINS.bit_length())
@@ -56,6 +58,8 @@ class SphericalConv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, features: Tensor, edges: SphericalEdges) -> Tensor:
+        if len(features) != len(edges.children):
+            raise ValueError(f"this level has {len(edges.children)} children, not the {len(features)} given")
         weight = self.weight if self.shared_weight is None else self.weight + self.shared_weight
         if features.is_cuda and len(features) * BINS * len(self.bias) <= ALL_BINS_AT_ONCE:
             products = _products_at_once(features, weight, edges)

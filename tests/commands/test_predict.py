@@ -1,0 +1,92 @@
+import shutil
+
+import laspy
+import numpy as np
+import plyfile
+import pytest
+
+from pcnet_cli import read_cloud
+from pcnet_cli.formats import scan as scan_module
+from tests.scenes import TILE, UNSEEN, write_scene
+
+
+@pytest.fixture
+def predict(pcnet, trained):
+    return lambda *words: pcnet("predict", *words, "--workdir", trained.root)
+
+
+@pytest.mark.parametrize("name", ["out.las", "out.LAZ", "out.ply"])
+def test_the_output_is_the_input_in_its_order_with_the_labels_of_the_python_api(
+    predict, model, name, tmp_path, monkeypatch
+):
+    source = read_cloud(TILE)
+    expected = model.predict(source).labels
+    monkeypatch.setattr(scan_module, "CHUNK", 30_000)
+    done = predict(TILE, "-o", name, "--json")
+    if name.endswith("ply"):
+        vertices = plyfile.PlyData.read(name)["vertex"]
+        xyz, labels = np.column_stack([vertices[axis] for axis in "xyz"]), vertices["scalar_classification"]
+    else:
+        xyz, labels = laspy.read(name).xyz, laspy.read(name).classification
+    assert np.array_equal(xyz, source.xyz)
+    assert np.array_equal(labels, expected)
+    assert done.json()["classes"]["ground"]["points"] == (expected == 2).sum()
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert "psicnn" in done.err.splitlines()[0] and "demonstration" in done.err
+
+
+def test_an_output_is_skipped_when_up_to_date_and_otherwise_replaced_only_when_asked(predict, tmp_path):
+    scan, out = write_scene(tmp_path / "scan.las"), tmp_path / "out.las"
+    assert predict(scan, "-o", out, "--json").json()["written"] == [str(out)]
+    first = out.read_bytes()
+    for flags in ([], ["--overwrite"]):
+        assert predict(scan, "-o", out, "--json", *flags).json()["up_to_date"] == [str(out)]
+    assert predict(scan, "-o", out, "--votes", 2).status == 1
+    write_scene(scan, seed=1)
+    assert predict(scan, "-o", out).status == 1
+    assert out.read_bytes() == first
+    assert predict(scan, "-o", out, "--overwrite").status == 0
+    assert out.read_bytes() != first
+
+
+def test_corrections_by_hand_survive_a_second_run(predict, tmp_path):
+    scan = write_scene(tmp_path / "scan.las")
+    predict(scan, "-o", "out.las")
+    corrected = laspy.read("out.las")
+    corrected.classification[:10] = 9
+    corrected.write("out.las")
+    assert predict(scan, "-o", "out.las").status == 0
+    assert 9 in laspy.read("out.las").classification
+    assert predict(scan, "-o", "out.las", "--overwrite").status == 0
+    assert 9 not in laspy.read("out.las").classification
+
+
+def test_a_folder_goes_into_a_folder_and_nothing_collides(predict, tmp_path):
+    first, second = (write_scene(tmp_path / "tiles [é]" / part / "tile.las", n) for n, part in enumerate("ab"))
+    assert "would both go" in predict(first, second, "-o", "out").err
+    assert predict("tiles [é]", "-o", "out", "--format", "laz").status == 0
+    assert np.array_equal(laspy.read("out/b/tile.laz").xyz, laspy.read(second).xyz)
+    assert "one of the inputs" in predict("tiles [é]", "-o", "tiles [é]", "--overwrite").err
+
+
+def test_a_model_file_works_alone(pcnet, model):
+    shutil.copy(model.path, "copy.safetensors")
+    assert pcnet("predict", UNSEEN, "-o", "out.laz", "--model", "copy.safetensors").status == 0
+    assert np.mean(laspy.read("out.laz").classification == laspy.read(UNSEEN).classification) > 0.9
+
+
+def test_the_newest_run_that_fits_is_chosen(pcnet, trained, tmp_path):
+    shutil.copytree(trained.runs.folder, "pcnet-work/runs")
+    room = write_scene(tmp_path / "room.las", side=4, points=20_000)
+    pcnet("prepare", "scans", room)
+    pcnet("train", "psicnn", "--epochs", 1, "--name", "indoor")
+    assert pcnet("predict", room, TILE, "-o", "out", "--json").json()["models"] == ["indoor", "psicnn"]
+    assert len(pcnet("predict", room, TILE, "-o", "out", "--json").json()["up_to_date"]) == 2
+    assert "--force" in pcnet("predict", TILE, "-o", "t.laz", "--model", "indoor").err
+
+
+def test_a_model_that_needs_colour_refuses_a_black_scan(pcnet, tmp_path):
+    pcnet("prepare", "scans", write_scene(tmp_path / "coloured.las", red=1000))
+    pcnet("train", "psicnn", "--epochs", 1, "--set", "feature_dropout=0")
+    assert "needs color" in pcnet("predict", write_scene(tmp_path / "black.las"), "-o", "out.las").err
+    assert pcnet("predict", "black.las", "-o", "out.las", "--force").status == 0

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pcnet_cli.cloud import Cloud
+from pcnet_cli.datasets import heights
+from pcnet_cli.datasets.blocks import Place, cut_block
+from pcnet_cli.engine.model import Spill
+from pcnet_cli.models.settings import Sampling
+
+
+def cut(folder, cloud, *features):
+    scan = Spill.of([cloud], len(cloud), "cloud", folder).scan
+    return cut_block(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features), ())
+
+
+def test_a_voxel_stands_at_the_mean_of_its_points_with_the_mean_of_their_features(tmp_path):
+    xyz = np.array([[1.25, 2.5, 50], [1.75, 2.5, 50.5], [5, 5, 53], [10, 5, 50]])
+    returns = np.array([[1, 1], [2, 2], [1, 2], [1, 1]], np.uint8)
+    block = cut(tmp_path, Cloud(xyz, returns=returns), "xyz", "returns")
+    assert block.points.tolist() == [[1.5, 2.5, 0.25], [5, 5, 3]]
+    expected = [[-0.7, -0.5, 0.05, 0.5, 0, 0.5], [0, 0, 0.6, 0, 1, 0]]
+    torch.testing.assert_close(block.features, torch.tensor(expected))
+
+
+def test_8_bit_and_16_bit_colour_give_the_same_features_and_black_gives_none(tmp_path):
+    cloud = Cloud(np.array([[1.0, 1, 1]]), color=np.array([[0, 64, 255]], np.uint16))
+    found = [cut(tmp_path / str(n), replace(cloud, color=cloud.color * n), "color").features for n in (1, 256, 257, 0)]
+    assert torch.cat(found).tolist() == [[-1, -0.5, 127 / 128]] * 3 + [[0, 0, 0]]
+
+
+def height_above(surface, point, around):
+    features = heights.height_features(np.float32(point)[:, None], around.astype(np.float32), 40)
+    return np.sinh(3 * features[0, surface]) / 2
+
+
+@pytest.fixture
+def ground():
+    x, y = np.mgrid[-48:88, -48:88].reshape(2, -1)
+    return np.stack([x, y, 0 * x]).astype(float)
+
+
+def test_a_roof_is_high_above_the_ground_beside_it_even_with_a_false_point_far_below(ground):
+    ground[2, np.abs(ground[:2] - 20).max(0) < 15] = 30
+    around = np.column_stack([ground, (-5, 0, -400)])
+    assert height_above(0, (20, 20, 30), around) == pytest.approx(0, abs=1e-3)
+    assert height_above(len(heights.LOW_WINDOWS) - 1, (20, 20, 30), around) == pytest.approx(30, rel=1e-3)
+
+
+def test_the_opened_surface_follows_a_slope(ground):
+    ground[2] = ground[0] / 2
+    assert height_above(len(heights.LOW_WINDOWS) + 1, (20, 20, 10), ground) == pytest.approx(0, abs=1e-3)

@@ -1,0 +1,120 @@
+import os
+import shutil
+
+import laspy
+import numpy as np
+import pytest
+
+from pcnet_cli.classes import Classes
+from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.prepare import prepare
+from pcnet_cli.datasets.sampler import Sampler
+from pcnet_cli.datasets.splits import SPLITS
+from pcnet_cli.errors import InputError
+from pcnet_cli.models.settings import Augmentation, Sampling
+from pcnet_cli.workspace import Workspace
+from tests.scenes import write_scene
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "work")
+
+
+@pytest.fixture
+def source(tmp_path):
+    for seed, name in enumerate(["train/a.las", "train/deep/a.LAZ", "Test/c.las"]):
+        write_scene(tmp_path / "survey" / name, seed, codes=(2, 3, 5, 9, 7))
+    return tmp_path / "survey"
+
+
+def files_in(dataset, split, test=None):
+    return {dataset.manifest.files[dataset.scans.index(part.scan)].path for part in dataset.split(split, test)}
+
+
+def test_every_listed_point_is_in_exactly_one_split(workspace, source):
+    dataset = prepare(workspace, "scans", source, classes=Classes.parse("ground=2 plants=5,3"))
+    codes = np.concatenate([laspy.read(path).classification for path in source.rglob("*.*")])
+    counts = [dataset.points_per_class(dataset.split(split)) for split in SPLITS]
+    assert sum(counts).tolist() == [(codes == 2).sum(), np.isin(codes, (3, 5)).sum()]
+    assert np.all(counts)
+    assert files_in(dataset, "test") == {"Test/c.las"}
+
+
+def test_default_classes_are_the_codes_that_occur_less_noise(workspace, source):
+    assert prepare(workspace, "scans", source).classes.names == ("ground", "low vegetation", "high vegetation", "water")
+
+
+def test_a_val_folder_is_the_validation_split(workspace, source):
+    write_scene(source / "val" / "v.las", seed=9)
+    assert files_in(prepare(workspace, "scans", source), "val") == {"val/v.las"}
+
+
+def test_of_many_scans_whole_ones_are_held_out(workspace, tmp_path):
+    for seed in range(20):
+        write_scene(tmp_path / "many" / f"{seed}.las", seed, points=300)
+    dataset = prepare(workspace, "scans", tmp_path / "many")
+    assert len(files_in(dataset, "val")) == 3
+    assert not files_in(dataset, "val") & files_in(dataset, "train")
+
+
+def test_a_pattern_picks_the_test_files_at_prepare_or_later(workspace, source):
+    assert files_in(prepare(workspace, "scans", source, test="deep"), "test") == {"train/deep/a.LAZ"}
+    dataset = prepare(workspace, "scans", source)
+    assert files_in(dataset, "test", "*/a.las") == {"train/a.las"}
+    assert files_in(dataset, "train", "*/a.las") == {"train/deep/a.LAZ", "Test/c.las"}
+    with pytest.raises(InputError, match="matches no file"):
+        dataset.split("test", "z*")
+
+
+def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable(workspace, source):
+    dataset = prepare(workspace, "scans", source)
+    sampling = Sampling(core=dataset.manifest.block, voxel=0.01, features=("xyz",))
+    sampler = Sampler(dataset.split("train"), dataset.classes, sampling, Augmentation(rotation=180), seed=0)
+    held_out = {
+        row
+        for part in dataset.split("val")
+        for row in np.arange(*part.scan.entry.rows)[part.holds(slice(*part.scan.entry.rows))]
+    }
+    seen, taught = set(), set()
+    for step in range(40):
+        block, labels = sampler.draw(step, 0)
+        seen.update(block.rows)
+        taught.update(block.rows[labels[block.voxels.owners] >= 0])
+    assert seen & held_out and taught and not taught & held_out
+    assert sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 1)[0].points)
+    assert not sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 2)[0].points)
+
+
+def test_nothing_is_replaced(workspace, source):
+    assert [prepare(workspace, "scans", source).name for _ in range(2)] == ["survey", "survey-2"]
+    with pytest.raises(InputError, match="exists"):
+        prepare(workspace, "scans", source, name="survey")
+    with pytest.raises(InputError, match="cannot name"):
+        prepare(workspace, "scans", source, name="../outside")
+
+
+def test_a_copy_of_a_test_file_among_the_training_files_is_refused(workspace, source):
+    shutil.copy(source / "Test/c.las", source / "train")
+    with pytest.raises(InputError, match="same scan in two splits"):
+        prepare(workspace, "scans", source)
+
+
+def test_an_edited_source_is_noticed_and_a_touched_or_missing_one_is_no_fault(workspace, source):
+    dataset = prepare(workspace, "scans", source)
+    os.utime(source / "train/a.las", (0, 0))
+    (source / "Test/c.las").unlink()
+    dataset.require_current()
+    write_scene(source / "train/a.las", seed=5)
+    with pytest.raises(InputError, match="has changed"):
+        dataset.require_current()
+
+
+def test_a_damaged_or_newer_dataset_is_refused(workspace, source):
+    folder = prepare(workspace, "scans", source).folder
+    os.truncate(folder / "z.bin", 800)
+    with pytest.raises(InputError, match="damaged"):
+        Dataset(folder)
+    (folder / "manifest.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="format version 99"):
+        Dataset(folder)

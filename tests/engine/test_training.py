@@ -1,0 +1,126 @@
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from pcnet_cli.engine import training
+from pcnet_cli.engine.evaluation import evaluate, set_exam
+from pcnet_cli.engine.loss import labelling_loss
+from pcnet_cli.engine.model import Model
+from pcnet_cli.engine.runs import Request, new_run, resumed_run
+from pcnet_cli.engine.training import Trainer
+from pcnet_cli.errors import InputError
+from pcnet_cli.workspace import Workspace
+
+CPU = torch.device("cpu")
+TINY = ["widths=8,8", "point_width=8", "head=8", "dropout=0.2", "voxel_spacings=4"]
+
+
+@pytest.fixture
+def workspace(trained, tmp_path):
+    shutil.copytree(trained.datasets.folder, tmp_path / "datasets")
+    return Workspace(tmp_path)
+
+
+def request(**options):
+    return Request(**{"network": "psicnn", "changes": TINY} | options)
+
+
+def stop_halfway(workspace, monkeypatch):
+    def stop(status):
+        if status.done >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    with pytest.raises(KeyboardInterrupt):
+        Trainer(new_run(workspace, request(epochs=3)), CPU).train(stop)
+
+
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(workspace, monkeypatch):
+    stop_halfway(workspace, monkeypatch)
+    run = resumed_run(workspace, Request(network="psicnn"))
+    assert run.state.step > 0
+    resumed = Trainer(run, CPU).train()
+    assert resumed.read_bytes() == Trainer(new_run(workspace, request(epochs=3)), CPU).train().read_bytes()
+    assert [path.name for path in resumed.parent.iterdir()] == ["model.safetensors"]
+
+
+def test_resuming_never_starts_over_silently(workspace, monkeypatch):
+    with pytest.raises(InputError, match="no unfinished run"):
+        resumed_run(workspace, request())
+    stop_halfway(workspace, monkeypatch)
+    with pytest.raises(InputError, match="epochs 3, not 4"):
+        resumed_run(workspace, request(epochs=4))
+    with pytest.raises(InputError, match="not finished"):
+        workspace.model("psicnn")
+    os.truncate(workspace.runs.folder / "psicnn" / "checkpoint.safetensors", 3000)
+    with pytest.raises(InputError, match="damaged"):
+        resumed_run(workspace, request())
+
+
+def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypatch):
+    clock, rates = SimpleNamespace(now=0.0), []
+    monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    trainer = Trainer(new_run(workspace, request(minutes=1)), CPU)
+
+    def tick(status):
+        rates.append(trainer.optimizer.param_groups[0]["lr"] / trainer.schedule.learning_rate)
+        clock.now += 3
+
+    trainer.train(tick)
+    assert len(rates) == 21
+    assert max(rates) > 0.95 and rates[-2] < 0.06
+
+
+def test_the_weights_kept_are_those_that_validated_best(workspace, monkeypatch):
+    trainer, seen = Trainer(new_run(workspace, request(epochs=2)), CPU), []
+
+    def second_is_best(network):
+        seen.append(network.head[-1].weight.detach().clone())
+        return 0.9 if len(seen) == 2 else 0.1
+
+    monkeypatch.setattr(trainer.validator, "mean_iou", second_is_best)
+    model = Model(trainer.train(), CPU)
+    assert model.card.validation_iou == 0.9
+    assert [weight.equal(model.tiler.network.head[-1].weight) for weight in seen[:3]] == [False, True, False]
+
+
+def test_the_validation_score_is_the_one_that_eval_gives(trained, model):
+    scores = evaluate([set_exam(trained, model, split="val")]).scores()
+    assert scores["mean_iou"] == pytest.approx(model.card.validation_iou, abs=1e-3)
+
+
+def test_the_loss_is_weighted_cross_entropy_plus_soft_iou():
+    torch.manual_seed(0)
+    logits, labels, weights = torch.randn(6, 3), torch.tensor([0, 1, -1, 1, 0, 0]), torch.tensor([1.0, 3.0, 9.0])
+    entropy = torch.nn.functional.cross_entropy(logits, labels, weights, ignore_index=-1)
+    torch.testing.assert_close(labelling_loss(logits, labels, weights, 0), entropy)
+    p, known = logits.softmax(1), labels >= 0
+    ious = [p[labels == c, c].sum() / ((labels == c).sum() + p[known & (labels != c), c].sum()) for c in (0, 1)]
+    torch.testing.assert_close(labelling_loss(logits, labels, weights, 2), entropy + 2 * (1 - sum(ious) / 2))
+
+
+class NoStrayTensor(TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        assert not getattr(result, "is_meta", False), f"{function} made a tensor without naming its device"
+        return result
+
+
+def test_a_training_step_makes_every_tensor_on_the_device_it_is_given(workspace):
+    trainer = Trainer(new_run(workspace, request()), CPU)
+    with torch.device("meta"), NoStrayTensor():
+        assert trainer._step(*trainer._load(0)) > 0
+
+
+def test_a_training_step_on_the_gpu_matches_the_cpu(workspace, device):
+    if device.type != "cuda":
+        pytest.skip("needs --device cuda")
+    trainers = [Trainer(new_run(workspace, request(changes=[])), place) for place in (CPU, device)]
+    losses = [trainer._step(*trainer._load(0)) for trainer in trainers]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
+    cpu, gpu = (torch.cat([p.grad.flatten().cpu() for p in trainer.network.parameters()]) for trainer in trainers)
+    assert (gpu - cpu).norm() / cpu.norm() < 1e-2

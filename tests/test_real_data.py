@@ -1,0 +1,22 @@
+"""The main job on real scans. They run when PCNET_DATA names a folder that holds `lidarhd/train`."""
+
+import laspy
+import numpy as np
+
+CLASSES = "other=1 ground=2 vegetation=5,3,4 building=6"
+HELD_OUT = "urban_77055_627760.laz"
+
+
+def test_a_short_training_labels_a_town_tile_that_it_has_not_seen(pcnet, real_data):
+    source = real_data / "lidarhd" / "train"
+    assert pcnet("prepare", "scans", source, "--classes", CLASSES, "--test", HELD_OUT).status == 0
+    assert pcnet("train", "psicnn", "--epochs", 15).status == 0
+    scores = pcnet("eval", "--json").json()
+    assert all(scores["classes"][name]["iou"] > 0.7 for name in ("ground", "vegetation", "building"))
+
+    pcnet("predict", source / HELD_OUT, "-o", "out.laz")
+    before, after = laspy.read(source / HELD_OUT), laspy.read("out.laz")
+    untouched = set(before.point_format.dimension_names) - {"classification"}
+    assert all(np.array_equal(before[name], after[name]) for name in untouched)
+    compared = pcnet("eval", "--truth", source / HELD_OUT, "--predicted", "out.laz", "--classes", CLASSES, "--json")
+    assert compared.json()["classes"] == scores["classes"]
