@@ -27,15 +27,14 @@ def pytest_configure(config):
 def simulate_cuda():
     """Send CPU tensors through the CUDA drivers, with few threads, since each is a Python thread."""
     assert os.environ.get("NUMBA_ENABLE_CUDASIM") == "1", "the simulator needs NUMBA_ENABLE_CUDASIM=1"
-    from pcnet_cli.kernels.backend import cpu, functions, gpu
+    from pcnet_cli.kernels.backend import cpu, functions, gpu, shares
 
-    functions.LANES = gpu.LANES = 2
+    functions.LANES = gpu.LANES = shares.LANES = 2
     gpu.BLOCK = 4
 
-    def launch(body, count, arguments):
-        has_lanes = arguments[0] is None
-        views = tuple(np.from_dlpack(a.detach()) if torch.is_tensor(a) else a for a in arguments[has_lanes:])
-        gpu.driver(body, has_lanes)[gpu.block_count(count, has_lanes), gpu.BLOCK](count, views)
+    def launch(body, layout, count, arguments):
+        views = tuple(np.from_dlpack(a.detach()) if torch.is_tensor(a) else a for a in arguments)
+        gpu.driver(body, layout)[gpu.block_count(count, layout), gpu.BLOCK](count, views)
 
     cpu.launch = launch
 

@@ -10,17 +10,32 @@ import numpy as np
 from torch import Tensor
 
 from pcnet_cli.kernels.backend import cpu
-from pcnet_cli.kernels.backend.functions import Lane, columns, device_function
+from pcnet_cli.kernels.backend.functions import Lane, Layout, columns, device_function, float_bits, from_bits, product
+from pcnet_cli.kernels.backend.shares import new_scratch, own_scratch, own_share
 
-__all__ = ["Kernel", "Lane", "columns", "device_function", "kernel", "row_kernel"]
+__all__ = [
+    "Kernel",
+    "Lane",
+    "auction_kernel",
+    "columns",
+    "device_function",
+    "float_bits",
+    "from_bits",
+    "kernel",
+    "new_scratch",
+    "own_scratch",
+    "own_share",
+    "product",
+    "row_kernel",
+]
 
 
 class Kernel:
     """`kernel(count, *arguments)` runs the body for items 0 to count - 1, on the device of its tensors."""
 
-    def __init__(self, body: Callable[..., None], has_lanes: bool) -> None:
+    def __init__(self, body: Callable[..., int | None], layout: Layout) -> None:
         self.body = device_function(body)
-        self.has_lanes = has_lanes
+        self.layout = layout
 
     def __call__(self, count: int, *arguments: Tensor | int | float) -> None:
         tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
@@ -33,16 +48,24 @@ class Kernel:
         if device.type == "cuda":
             from pcnet_cli.kernels.backend import gpu
 
-            gpu.launch(self.body, self.has_lanes, count, values, device)
+            gpu.launch(self.body, self.layout, count, values, device)
         else:
-            cpu.launch(self.body, count, [None, *values] if self.has_lanes else values)
+            cpu.launch(self.body, self.layout, count, values)
 
 
 def kernel(body: Callable[..., None]) -> Kernel:
     """Decorates `body(item, ...)`."""
-    return Kernel(body, has_lanes=False)
+    return Kernel(body, Layout.ITEMS)
 
 
 def row_kernel(body: Callable[..., None]) -> Kernel:
     """Decorates `body(row, lane, ...)`, which loops over `columns(lane, width)` of one row."""
-    return Kernel(body, has_lanes=True)
+    return Kernel(body, Layout.ROWS)
+
+
+def auction_kernel(body: Callable[..., int]) -> Kernel:
+    """Decorates `body(item, lane, lanes, turn, winner, ...)`, for work in turns that each depend on the last.
+
+    Each of an item's `lanes` threads returns a bid, and the highest is the next turn's `winner`. Below 0 it is over.
+    """
+    return Kernel(body, Layout.AUCTIONS)
