@@ -30,6 +30,8 @@ def use_every_kernel():
     level = kernels.build_octree(points, 2).levels[0]
     kernels.spherical_bins(points, 1.0)
     bins.child_bins(points, level)
+    kernels.radius_neighbors(points, 0.1)
+    kernels.ring_neighbors(points, kernels.estimate_normals(points), kernels.farthest_points(points, 5), 0.0, 0.5, 4)
     segments.invert(level.children)
     segments.spread(level.positions, segments_of(level))
     segments.spread_to_winners(*segments.segment_max(points, segments_of(level)), segments_of(level))
@@ -52,13 +54,15 @@ def argument_types():
 def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, argument_types, tmp_path):
     from pcnet_cli.kernels.backend import gpu
 
-    threads, signature = gpu.driver(kernel.body, kernel.has_lanes).py_func, (numba.int64, argument_types[kernel])
+    threads, signature = gpu.driver(kernel.body, kernel.layout).py_func, (numba.int64, argument_types[kernel])
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=mock.Mock(compute_capability=(9, 0))):
         ptx, _ = gpu.cuda.compile_ptx(threads, signature, cc=(9, 0))
     (tmp_path / "kernel.ptx").write_text(ptx)
     command = [pathfinder.find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "-v", "kernel.ptx", "-o", "kernel.cubin"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert not re.search(r"\.f64\b", ptx)
+    if kernel.body.__name__ in ("_nearest", "_within", "_pick"):  # a fused product would break ties unlike the CPU
+        assert "mul.rn.f32" in ptx and "fma.rn.f32" not in ptx
     assert not re.search(r"[1-9]\d* bytes (stack frame|spill)", report)
 
 

@@ -43,16 +43,44 @@ class Packed:
 def pack(points: Any, row_splits: Any = None) -> Packed:
     """Float32 points are used in place. Wider ones are centred cloud by cloud, which keeps map coordinates exact."""
     points = as_vectors(points, "points")
+    splits = as_splits(row_splits, points, "row_splits")
+    if points.dtype == torch.float32:
+        return Packed(points, splits)
+    clouds = [points[start:stop] for start, stop in pairwise(splits.tolist())]
+    medians = torch.stack([cloud.median(0).values if len(cloud) else cloud.new_zeros(3) for cloud in clouds])
+    return Packed((points - per_row(medians, splits, len(points))).float(), splits, medians)
+
+
+def pack_queries(queries: Any, row_splits: Any, searched: Packed) -> Packed:
+    """Queries on the device and in the frame of the clouds that they search."""
+    queries = as_vectors(queries, "queries").to(searched.points.device)
+    splits = as_splits(row_splits, queries, "query_row_splits")
+    if len(splits) != len(searched.row_splits):
+        raise ValueError(f"query_row_splits must give each of the {len(searched)} cloud(s) its queries")
+    if searched.medians is not None:
+        queries = queries - per_row(searched.medians, splits, len(queries))
+    return Packed(queries.float(), splits, searched.medians)
+
+
+def as_splits(row_splits: Any, points: Tensor, name: str) -> Tensor:
     splits = as_tensor([0, len(points)] if row_splits is None else row_splits)
     edges = splits.tolist() if splits.ndim == 1 and not splits.is_floating_point() else []
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != len(points) or edges != sorted(edges):
-        raise ValueError(f"row_splits must be whole numbers that rise from 0 to the number of points, {len(points)}")
-    splits = splits.to(points.device, torch.int64).contiguous()
-    if points.dtype == torch.float32:
-        return Packed(points, splits)
-    clouds = [points[start:stop] for start, stop in pairwise(edges)]
-    medians = torch.stack([cloud.median(0).values if len(cloud) else cloud.new_zeros(3) for cloud in clouds])
-    return Packed((points - per_row(medians, splits, len(points))).float(), splits, medians)
+        raise ValueError(f"{name} must be whole numbers that rise from 0 to the number of points, {len(points)}")
+    return splits.to(points.device, torch.int64).contiguous()
+
+
+def as_count(value: Any, name: str) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+    return int(value)
+
+
+def as_integers(values: Any, name: str, device: torch.device) -> Tensor:
+    integers = as_tensor(values)
+    if integers.numel() and (integers.is_floating_point() or integers.dtype == torch.bool):
+        raise ValueError(f"{name} must be of an integer type, not {integers.dtype}")
+    return integers.to(device, torch.int64).contiguous()
 
 
 def per_row(values: Tensor, row_splits: Tensor, rows: int) -> Tensor:

@@ -1,0 +1,141 @@
+"""Exact nearest neighbours, radius search, and the weights that interpolate between neighbours."""
+
+import math
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.kernels.backend import Lane, kernel, new_scratch, own_scratch, own_share, row_kernel
+from pcnet_cli.kernels.packing import Values, as_count, cloud_of, like, pack_queries
+from pcnet_cli.kernels.search import (
+    BEYOND_ALL,
+    INDEX_MASK,
+    closest,
+    first_key_at,
+    key_value,
+    make_key,
+    next_leaf,
+    positions_in,
+    scratch_size,
+    squared_distance,
+    start_walk,
+)
+from pcnet_cli.kernels.tree import SearchTree, Sorted, spatial_sort
+from pcnet_cli.kernels.vectors import point_at
+
+SMALLEST_SQUARE = 1e-10
+
+
+def knn(
+    points: Values, k: int, queries: Values | None = None, *, row_splits: Any = None, query_row_splits: Any = None
+) -> tuple[Values, Values]:
+    """The indices and distances, (Q, k) each, of the k `points` (N, 3) nearest to each of `queries` (Q, 3).
+
+    Nearest first, and the lower index first on a tie; padded with -1 and infinity. The queries default to the points.
+    """
+    tree = SearchTree.build(points, row_splits)
+    indices, distances = nearest(tree, k, sort_queries(tree, queries, query_row_splits))
+    return like(points, indices), like(points, distances)
+
+
+def radius_neighbors(
+    points: Values,
+    radius: float,
+    queries: Values | None = None,
+    *,
+    row_splits: Any = None,
+    query_row_splits: Any = None,
+) -> tuple[Values, Values]:
+    """The points at most `radius` from query q are `indices[splits[q]:splits[q + 1]]`, in no particular order."""
+    tree = SearchTree.build(points, row_splits)
+    indices, splits = within(tree, radius, sort_queries(tree, queries, query_row_splits))
+    return like(points, indices), like(points, splits)
+
+
+def interpolation_weights(
+    points: Values, queries: Values, *, row_splits: Any = None, query_row_splits: Any = None
+) -> tuple[Values, Values]:
+    """Each query's three nearest points and their weights, (Q, 3) each: inverse squared distances that sum to 1.
+
+    In a cloud of fewer than three points the nearest is repeated, with weight 0.
+    """
+    tree = SearchTree.build(points, row_splits)
+    indices, weights = three_nearest(tree, sort_queries(tree, queries, query_row_splits))
+    return like(points, indices), like(points, weights)
+
+
+def sort_queries(tree: SearchTree, queries: Any, row_splits: Any = None) -> Sorted:
+    """Queries in Morton order, so that each finds in the cache what the last one read. None is the tree's points."""
+    if queries is None:
+        if row_splits is not None:
+            raise ValueError("query_row_splits needs queries")
+        return tree.points
+    packed = pack_queries(queries, row_splits, tree.packed)
+    return Sorted.of(packed, spatial_sort(packed)[1])
+
+
+def nearest(tree: SearchTree, k: int, queries: Sorted) -> tuple[Tensor, Tensor]:
+    k = as_count(k, "k")
+    indices, distances = queries.indices.new_empty(len(queries), k), queries.coordinates.new_empty(len(queries), k)
+    scratch = new_scratch(len(queries), scratch_size(k), indices.device)
+    _nearest(len(scratch), *tree.arrays, *queries.arrays, scratch, indices, distances)
+    return indices, distances
+
+
+def within(tree: SearchTree, radius: float, queries: Sorted) -> tuple[Tensor, Tensor]:
+    if not radius >= 0:
+        raise ValueError(f"radius must be at least 0, not {radius}")
+    limit = first_key_at(float(np.nextafter(np.float32(radius), np.float32(np.inf))))
+    counts = queries.indices.new_zeros(len(queries) + 1)
+    _within(len(queries), *tree.arrays, *queries.arrays, limit, counts, counts.new_empty(0))
+    splits = counts.cumsum(0)
+    indices = splits.new_empty(int(splits[-1]))
+    if len(indices):
+        _within(len(queries), *tree.arrays, *queries.arrays, limit, splits, indices)
+    return indices, splits
+
+
+def three_nearest(tree: SearchTree, queries: Sorted) -> tuple[Tensor, Tensor]:
+    if ((tree.roots.diff() == 0) & (queries.row_splits.diff() > 0)).any():
+        raise ValueError("a cloud that has queries needs at least one point to interpolate from")
+    indices, distances = nearest(tree, 3, queries)
+    weights = distances.square_().clamp_(min=SMALLEST_SQUARE).reciprocal_()
+    return indices.where(indices >= 0, indices[:, :1]), weights.div_(weights.sum(1, keepdim=True))
+
+
+@row_kernel
+def _nearest(
+    row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
+    queries: Array, query_order: Array, query_splits: Array, scratch: Array, indices: Array, distances: Array,
+) -> None:  # fmt: skip
+    tree, keys = (coordinates, order, roots, boxes, links), scratch[row][own_scratch(lane)]
+    k, hint = indices.shape[1], BEYOND_ALL
+    for position in own_share(row, lane, len(scratch), len(query_order)):
+        cloud, query = cloud_of(position, query_splits), query_order[position]
+        count, hint = closest(tree, cloud, point_at(queries, position), k, 0, BEYOND_ALL, hint, keys)
+        for slot in range(k):
+            indices[query, slot] = keys[slot] & INDEX_MASK if slot < count else -1
+            distances[query, slot] = math.sqrt(key_value(keys[slot] if slot < count else BEYOND_ALL))
+
+
+@kernel
+def _within(
+    position: int, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
+    queries: Array, query_order: Array, query_splits: Array, limit: int, splits: Array, indices: Array,
+) -> None:  # fmt: skip
+    """List a query's neighbours in `indices` or, if that is empty, put their count in `splits`."""
+    tree, point, query = (coordinates, order, roots, boxes, links), point_at(queries, position), query_order[position]
+    slot, stop = (splits[query], splits[query + 1]) if len(indices) else (0, 0)
+    node, trail = start_walk(tree, cloud_of(position, query_splits))
+    while True:
+        node, trail = next_leaf(tree, point, 0, limit, node, trail)
+        if node < 0:
+            break
+        for member in positions_in(links, node):
+            if slot < stop:
+                indices[slot] = order[member]  # kept only if the slot moves on
+            slot += int(make_key(squared_distance(point, coordinates, member), 0) < limit)
+    if not len(indices):
+        splits[query + 1] = slot

@@ -1,0 +1,117 @@
+"""Normals: the direction in which a point's nearest neighbours spread least."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.kernels.backend import device_function, kernel
+from pcnet_cli.kernels.neighbors import nearest
+from pcnet_cli.kernels.packing import Values, like
+from pcnet_cli.kernels.tree import SearchTree
+from pcnet_cli.kernels.vectors import ONE, ZERO, Point, combine, cross, dot, minus, row_of, scaled, tangents, unit
+
+FACING = (np.float32(2 / 7), np.float32(3 / 7), np.float32(6 / 7))
+"""Every normal has a positive share of this unit vector. It is oblique, so that no floor or wall is on the edge."""
+
+Matrix = tuple[Point, Point, Point]
+
+HALF, THIRD, ROOT_THREE, TWO, THREE, SIX = map(np.float32, (1 / 2, 1 / 3, math.sqrt(3), 2, 3, 6))
+SMALLEST_TRACE = np.float32(1e-30)
+ISOTROPIC = np.float32(1e-6)
+
+
+def estimate_normals(points: Values, k: int = 10, *, row_splits: Any = None) -> Values:
+    """The float32 unit normals (N, 3) of `points` (N, 3), from each one's k nearest, itself included.
+
+    All face the direction (2, 3, 6). On a line the normal is some perpendicular, and in one place it is that direction.
+    """
+    return like(points, normals_of(SearchTree.build(points, row_splits), k))
+
+
+def normals_of(tree: SearchTree, k: int = 10) -> Tensor:
+    points = tree.packed.points
+    normals = torch.empty_like(points)
+    _normals(len(points), points, nearest(tree, k, tree.points)[0], normals)
+    return normals
+
+
+@device_function
+def _covariance(points: Array, neighbors: Array) -> Matrix:
+    """Scaled to a trace of 1. Offsets from the nearest neighbour are exact where coordinates would not be."""
+    origin, total, count = row_of(points, neighbors[0]), (ZERO, ZERO, ZERO), 0
+    while count < len(neighbors) and neighbors[count] >= 0:
+        total = combine(ONE, total, ONE, minus(row_of(points, neighbors[count]), origin))
+        count += 1
+    mean = scaled(total, ONE / np.float32(count))
+    xx = xy = xz = yy = yz = zz = ZERO
+    for slot in range(count):
+        x, y, z = minus(minus(row_of(points, neighbors[slot]), origin), mean)
+        xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
+    scale = ONE / max(xx + yy + zz, SMALLEST_TRACE)
+    return scaled((xx, xy, xz), scale), scaled((xy, yy, yz), scale), scaled((xz, yz, zz), scale)
+
+
+@device_function
+def _least_eigenvector(matrix: Matrix) -> Point:
+    """Only the eigenvalue that stands apart from the other two is well conditioned, so start from that one."""
+    a, b, c = _shifted(matrix, (matrix[0][0] + matrix[1][1] + matrix[2][2]) * THIRD)
+    spread = math.sqrt((dot(a, a) + dot(b, b) + dot(c, c)) / SIX)
+    if spread < ISOTROPIC:
+        return FACING
+    # These rows have the eigenvalues 2 cos(t), for the three t where cos(3t) is half their determinant.
+    rows = scaled(a, ONE / spread), scaled(b, ONE / spread), scaled(c, ONE / spread)
+    determinant = dot(rows[0], cross(rows[1], rows[2]))
+    apart = _largest_root(abs(determinant))
+    if determinant < 0:
+        return _null_vector(_shifted(rows, -apart))
+    return _least_across(rows, _null_vector(_shifted(rows, apart)))
+
+
+@device_function
+def _largest_root(constant: float) -> Any:
+    """Of x³ - 3x = constant, for 0 to 2. It lies between √3 and 2, where two Newton steps leave only rounding."""
+    root = ROOT_THREE + (TWO - ROOT_THREE) * HALF * constant
+    for _ in range(2):
+        root -= (root * (root * root - THREE) - constant) / (THREE * (root * root - ONE))
+    return root
+
+
+@device_function
+def _shifted(matrix: Matrix, shift: float) -> Matrix:
+    a, b, c = matrix
+    return (a[0] - shift, a[1], a[2]), (b[0], b[1] - shift, b[2]), (c[0], c[1], c[2] - shift)
+
+
+@device_function
+def _null_vector(matrix: Matrix) -> Point:
+    """Of a matrix of rank 2: the longest cross product of two rows."""
+    a, b, c = matrix
+    return unit(_longer(_longer(cross(a, b), cross(a, c)), cross(b, c)))
+
+
+@device_function
+def _longer(a: Point, b: Point) -> Point:
+    return a if dot(a, a) >= dot(b, b) else b
+
+
+@device_function
+def _least_across(matrix: Matrix, axis: Point) -> Point:
+    """The lesser eigenvector of the 2 × 2 problem in the plane across the greatest."""
+    u, v = tangents(axis)
+    mapped_u = dot(matrix[0], u), dot(matrix[1], u), dot(matrix[2], u)
+    mapped_v = dot(matrix[0], v), dot(matrix[1], v), dot(matrix[2], v)
+    half_gap, mixed = HALF * (dot(u, mapped_u) - dot(v, mapped_v)), dot(u, mapped_v)
+    radius = math.sqrt(half_gap * half_gap + mixed * mixed)
+    if radius < ISOTROPIC:
+        return u
+    return unit(_longer(combine(-mixed, u, half_gap + radius, v), combine(half_gap - radius, u, mixed, v)))
+
+
+@kernel
+def _normals(row: int, points: Array, neighbors: Array, normals: Array) -> None:
+    normal = _least_eigenvector(_covariance(points, neighbors[row]))
+    normals[row, 0], normals[row, 1], normals[row, 2] = scaled(normal, ONE if dot(normal, FACING) >= 0 else -ONE)
