@@ -1,15 +1,25 @@
 """Write the synthetic sample data, the same on every run."""
 
 import argparse
+from collections import Counter
 from datetime import date
 from pathlib import Path
 
 import laspy
+import numpy as np
 from airborne import survey
 from numpy.random import default_rng
+from rooms import Room, scan
 
 SEED = 1
 LABELLED_TILES = ["train/village_1", "train/village_2", "train/village_3", "train/village_4", "test/village_5"]
+LABELLED_ROOMS = {
+    "Area_1": ["office_1", "office_2", "conferenceRoom_1"],
+    "Area_2": ["office_1", "conferenceRoom_1", "lounge_1"],
+    "Area_3": ["office_1", "lounge_1"],
+    "Area_5": ["office_1", "lounge_1"],
+}
+ROOM_CORNER = (1, 1, 0.1)  # no minus signs, which keeps the text small
 
 
 def write_las(las: laspy.LasData, path: Path) -> None:
@@ -30,8 +40,38 @@ def write_airborne(folder: Path) -> None:
     write_las(tile, folder / "tile.laz")
 
 
+def write_s3dis(folder: Path) -> None:
+    rng = default_rng(SEED)
+    for area, names in LABELLED_ROOMS.items():
+        for name in names:
+            annotations = folder / "s3dis" / area / name / "Annotations"
+            annotations.mkdir(parents=True, exist_ok=True)
+            room = Room(rng, kind=name.partition("_")[0])
+            xyz, rgb, owners = scan(rng, room, count=9_200)
+            rows = np.hstack([xyz + ROOM_CORNER, rgb])
+            seen: Counter[str] = Counter()
+            for owner in np.unique(owners):
+                label = room.items[owner].label
+                seen[label] += 1
+                np.savetxt(annotations / f"{label}_{seen[label]}.txt", rows[owners == owner], "%.3f %.3f %.3f %d %d %d")
+
+
+def write_unlabelled_room(folder: Path) -> None:
+    rng = default_rng(SEED + 1)
+    xyz, rgb, _ = scan(rng, Room(rng, "office"), count=20_000)
+    header = laspy.LasHeader(version="1.2", point_format=2)
+    header.scales = np.full(3, 0.001)
+    las = laspy.LasData(header)
+    las.xyz = xyz + ROOM_CORNER
+    las.red, las.green, las.blue = rgb.T.astype(np.uint16) * 257
+    las.return_number[:] = las.number_of_returns[:] = 1
+    write_las(las, folder / "scan.las")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent, help="default: this script's")
     folder = parser.parse_args().folder
     write_airborne(folder)
+    write_s3dis(folder)
+    write_unlabelled_room(folder)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 SAMPLE_DATA = Path(__file__).parents[1] / "sample_data"
+S3DIS_CLASSES = {"ceiling", "floor", "wall", "beam", "column", "window", "door"}
+S3DIS_CLASSES |= {"table", "chair", "sofa", "bookcase", "board", "clutter"}
 
 
 def files(folder: Path, pattern: str) -> list[str]:
@@ -37,8 +39,9 @@ def test_every_labelled_tile_has_all_four_classes(name):
     assert np.unique(laspy.read(SAMPLE_DATA / name).classification).tolist() == [1, 2, 5, 6]
 
 
-def test_the_tile_to_label_is_unlabelled():
-    assert not np.any(laspy.read(SAMPLE_DATA / "tile.laz").classification)
+@pytest.mark.parametrize("name", ["tile.laz", "scan.las"])
+def test_the_scans_to_label_are_unlabelled(name):
+    assert not np.any(laspy.read(SAMPLE_DATA / name).classification)
 
 
 @pytest.mark.parametrize("name", files(SAMPLE_DATA, "*.laz"))
@@ -48,3 +51,20 @@ def test_pulses_have_several_returns_numbered_in_order(name):
     assert returns.max() >= 3
     np.testing.assert_array_equal(las.number_of_returns, np.repeat(returns, returns))
     np.testing.assert_array_equal(las.return_number, [number + 1 for count in returns for number in range(count)])
+
+
+def test_the_script_reproduces_the_committed_rooms(regenerated):
+    names = files(regenerated, "*.txt")
+    assert names == files(SAMPLE_DATA, "*.txt")
+    for name in names:
+        np.testing.assert_array_equal(np.loadtxt(regenerated / name), np.loadtxt(SAMPLE_DATA / name), err_msg=name)
+
+
+@pytest.mark.parametrize("areas", ["Area_[123]", "Area_5"])
+def test_both_splits_of_the_rooms_have_all_13_classes(areas):
+    objects = SAMPLE_DATA.glob(f"s3dis/{areas}/*/Annotations/*.txt")
+    assert {path.name.partition("_")[0] for path in objects} == S3DIS_CLASSES
+
+
+def test_the_room_to_label_has_16_bit_colour():
+    assert laspy.read(SAMPLE_DATA / "scan.las").red.max() > 255
