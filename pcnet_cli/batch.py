@@ -19,6 +19,8 @@ class Batch:
     """(N, F) float32."""
     row_splits: Tensor
     """(B + 1,) int64: where each cloud starts."""
+    categories: Tensor | None = None
+    """(B,) int64: each shape's category, for part segmentation."""
 
     @classmethod
     def pack(cls, points: Sequence[Tensor], features: Sequence[Tensor], device: torch.device) -> Self:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TypeVar
 
 Advance = Callable[[int], None]
-"""Called with the number of points done since the last call."""
+"""Called with the amount done since the last call."""
 
 Progress = Callable[[str, int], Advance]
-"""Called at the start of each stage with its name and its number of points."""
+"""Called at the start of each stage with its name and its amount of work."""
 
 Chunk = TypeVar("Chunk", bound=Sized)
 

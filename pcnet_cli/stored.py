@@ -25,5 +25,16 @@ class Stored(BaseModel):
 
 
 def file_digest(path: Path) -> str:
+    """Of a file's content, or of the names and contents of a folder's files."""
+    if path.is_dir():
+        return hashlib.sha256(repr([(f.name, file_digest(f)) for f in _files_in(path)]).encode()).hexdigest()[:32]
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def last_modified(path: Path) -> int:
+    return max(entry.stat().st_mtime_ns for entry in (path, *_files_in(path)))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("[!.]*") if file.is_file())

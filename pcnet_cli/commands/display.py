@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -15,12 +15,16 @@ from rich.progress import Progress as Bar
 from rich.table import Table
 
 from pcnet_cli.progress import Advance, Progress
+from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import DEFAULT_WORKDIR
+
+if TYPE_CHECKING:
+    from pcnet_cli.engine.card import TrainingData
 
 results = Console(markup=False, emoji=False, highlight=False)
 notices = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-LENGTHS = ("spacing", "block", "voxel")
+LENGTHS = ("spacing", "block", "voxel", "scaled_height")
 
 
 class NoticeHandler(logging.Handler):
@@ -36,6 +40,13 @@ def say(message: str, style: str | None = None) -> None:
 def suggest(workdir: Path, *words: str | Path) -> None:
     place = () if workdir == DEFAULT_WORKDIR else ("--workdir", workdir)
     say(f"Next: pcnet {shlex.join(map(str, (*words, *place)))}", "cyan")
+
+
+def suggest_prediction(workdir: Path, trained_on: "TrainingData") -> None:
+    from pcnet_cli.datasets.kinds import kind_named
+
+    scan = SAMPLE_DATA / kind_named(trained_on.kind).sample_scan if trained_on.is_sample else Path("YOUR-SCAN.laz")
+    suggest(workdir, "predict", scan, "-o", "labels.ply" if trained_on.is_sample else "labels.laz")
 
 
 def bar(*columns: Any) -> Bar:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pcnet_cli.commands.display import progress, say, show, suggest
+from pcnet_cli.commands.display import progress, say, show, suggest_prediction
 from pcnet_cli.commands.options import (
     ClassList,
     Device,
@@ -16,7 +16,6 @@ from pcnet_cli.commands.options import (
     limit_threads,
     start_device,
 )
-from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 
@@ -59,8 +58,7 @@ def evaluate(
     with progress() as stages:
         scores = evaluation.evaluate(exams, votes, stages).scores()
     show({"models": [model.name for model in loaded], "split": exams[0].split, **scores}, as_json)
-    scan = SAMPLE_DATA / "tile.laz" if loaded[0].card.trained_on.is_sample else "SCAN.laz"
-    suggest(workdir, "predict", scan, "-o", "labelled.laz")
+    suggest_prediction(workdir, loaded[0].card.trained_on)
 
 
 def _compare_files(truth: Path, predicted: Path, classes: str | None, as_json: bool) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcnet_cli.commands.display import progress, say, show
+from pcnet_cli.commands.display import progress, say, show, suggest
 from pcnet_cli.commands.options import Device, Json, Threads, Units, Votes, Workdir, start_device
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
@@ -65,6 +65,7 @@ def predict(
     with progress() as stages:
         files = list(prediction.label_files(jobs, models, options, announce, stages))
     show(_summary(files), as_json)
+    suggest(DEFAULT_WORKDIR, "info", files[0].target)
 
 
 def _summary(files: list["Labelled"]) -> dict[str, Any]:

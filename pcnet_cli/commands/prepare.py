@@ -9,7 +9,7 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 
 def prepare(
-    kind: Annotated[str, typer.Argument(help="scans: any labelled LAS, LAZ or PLY files.")],
+    kind: Annotated[str, typer.Argument(help="scans (any labelled LAS, LAZ or PLY files) or s3dis.")],
     source: Annotated[
         Path | None,
         typer.Argument(
@@ -20,7 +20,18 @@ def prepare(
     classes: ClassList = None,
     test: TestFiles = None,
     blocks: Annotated[
-        str | None, typer.Option(metavar="50x50", help="The block size in metres.", show_default="from the data")
+        str | None,
+        typer.Option(
+            metavar="50x50|1x1x2",
+            help="Block size in metres; a third number is the height that each scan is scaled to.",
+            show_default="the paper's, or from the data",
+        ),
+    ] = None,
+    stride: Annotated[
+        float | None, typer.Option(help="Metres between training blocks.", show_default="the recipe's")
+    ] = None,
+    points: Annotated[
+        int | None, typer.Option(min=1, help="The most points drawn from a block.", show_default="the recipe's")
     ] = None,
     units: Units = None,
     workdir: Workdir = DEFAULT_WORKDIR,
@@ -45,9 +56,11 @@ def prepare(
             name=name,
             classes=None if classes is None else Classes.parse(classes),
             test=test,
-            block=None if blocks is None else preparation.parse_blocks(blocks),
+            stride=stride,
+            points=points,
+            blocks=None if blocks is None else preparation.parse_blocks(blocks),
             units=None if units is None else parse_units(units),
             progress=stages,
         )
     show(describe_dataset(dataset), as_json)
-    suggest(workdir, "train", "psicnn")
+    suggest(workdir, "train", dataset.kind.network)

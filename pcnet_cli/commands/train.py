@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.progress import BarColumn, TextColumn
 
-from pcnet_cli.commands.display import bar, say, show, suggest
+from pcnet_cli.commands.display import bar, say, show, suggest, suggest_prediction
 from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir, start_device
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
@@ -20,7 +20,7 @@ class RecipeName(StrEnum):
 
 
 def train(
-    network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psicnn.")],
+    network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psicnn or acnn.")],
     data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the newest")] = None,
     name: Annotated[str | None, typer.Option(help="The run's name.", show_default="the network's")] = None,
     epochs: Annotated[
@@ -69,6 +69,7 @@ def train(
     facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
     show(facts | {"validation_iou": state.card.validation_iou}, as_json)
     suggest(workdir, "eval")
+    suggest_prediction(workdir, state.card.trained_on)
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.models.settings import Augmentation, Feature
@@ -14,6 +16,7 @@ OPTIONAL_FEATURES: tuple[Feature, ...] = ("color", "returns")
 
 @dataclass(frozen=True)
 class Variation:
+    limits: Augmentation
     matrix: Array
     """(3, 3), applied about the block's centre."""
     kept_share: float
@@ -29,7 +32,7 @@ class Variation:
         # The slope is a shear, so that walls and trunks stay upright as they do on a real hill.
         matrix = np.array([[hand * cos, -hand * sin, 0], [sin, cos, 0], [*rng.normal(0, limits.tilt, 2), height]])
         dropped = tuple(name for name in OPTIONAL_FEATURES if rng.random() < limits.feature_dropout)
-        return cls(matrix, limits.thinning ** max(0, rng.uniform(-1, 1)), dropped, rng)
+        return cls(limits, matrix, limits.thinning ** max(0, rng.uniform(-1, 1)), dropped, rng)
 
     @property
     def reach(self) -> float:
@@ -38,3 +41,14 @@ class Variation:
 
     def thinned(self, rows: Array) -> Array:
         return rows if self.kept_share == 1 else rows[self.rng.random(len(rows), np.float32) < self.kept_share]
+
+    def jittered(self, points: Tensor) -> Tensor:
+        if not self.limits.jitter:
+            return points
+        noise = self.rng.standard_normal(points.shape, np.float32).clip(-5, 5)
+        return points + torch.from_numpy(noise) * self.limits.jitter
+
+    def recoloured(self, colors: Tensor) -> Tensor:
+        """Another exposure and white balance, for colours from -1 to 1."""
+        gains = np.exp(self.limits.lighting * (self.rng.normal() + self.rng.normal(size=3) / 4))
+        return ((colors + 1) * colors.new_tensor(gains) - 1).clamp(max=1)

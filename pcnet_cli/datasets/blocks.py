@@ -1,22 +1,18 @@
 """Cuts one block out of a stored scan: the same code for training and for prediction."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pcnet_cli import kernels
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets import heights
 from pcnet_cli.datasets.augmentation import Variation
+from pcnet_cli.datasets.features import features_of, reach_of
 from pcnet_cli.datasets.grid import NUDGE, in_cells
 from pcnet_cli.datasets.store import StoredScan
-from pcnet_cli.kernels.octree import segments_of, voxel_thin
-from pcnet_cli.kernels.segments import Segments, segment_sum
-from pcnet_cli.models.settings import Feature, Sampling
-
-FEATURE_WIDTHS: dict[Feature, int] = {"xyz": 3, "height": heights.WIDTH, "returns": 3, "color": 3}
+from pcnet_cli.models.settings import Sampling
 
 # Coordinates are rounded down to this share of a voxel. Their float32 sums are then exact, whatever the points' order.
 STEPS_PER_VOXEL = 256
@@ -33,67 +29,69 @@ class Place:
     row: int
     shift: tuple[float, float] = (0, 0)
 
+    def rng(self, core: float) -> np.random.Generator:
+        """The same draws for the same place in any kilometre square."""
+        cells = round(1000 / core)
+        return np.random.default_rng([self.column % cells, self.row % cells])
+
 
 @dataclass(frozen=True)
 class Block:
-    """The M points of a scan that lie in a block, thinned to N."""
+    """N points for a network, from a block's core and halo, and the M points of the scan that lie in the core."""
 
     points: Tensor
-    """(N, 3) float32, in metres from the block's corner and floor."""
+    """(N, 3) float32, in metres from the core's corner and floor."""
     features: Tensor
     """(N, F)"""
+    examples: Array
+    """(N,): for each, the store's row of a random point among those that it is the mean of."""
     rows: Array
-    """(M,): their rows in the store."""
-    voxels: Segments
-    """Those M rows, by the thinned point that stands for them."""
+    """(M,) rows of the store."""
+    voxels: Array
+    """(M,): the voxel of each."""
+    centroids: Tensor | None
+    """Of all voxels, if the N points are only a draw from them."""
 
-
-def feature_width(features: Iterable[Feature]) -> int:
-    return sum(FEATURE_WIDTHS[name] for name in features)
+    def owners(self) -> Array:
+        """(M,): which of the N points stands for each: its own voxel's, or else the nearest."""
+        if self.centroids is None:
+            return self.voxels
+        needed, own = np.unique(self.voxels, return_inverse=True)
+        nearest: Array = kernels.knn(self.points, 1, queries=self.centroids[needed])[0].numpy()[own, 0]
+        return nearest
 
 
 def cut_block(
     scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...], variation: Variation | None = None
 ) -> Block | None:
-    """None if no point lies there. In a LAS file, points with one of the `noise` codes take no part."""
+    """None if no point lies in the core. In a LAS file, points with one of the `noise` codes take no part."""
     rows = _rows_around(scan, place, sampling, noise, variation)
-    xyz = _in_cores(scan, rows, place, sampling.core, variation)
-    x, y, z = xyz
-    inside = np.flatnonzero((x >= 0) & (x < 1) & (y >= 0) & (y < 1))
-    if not len(inside):
+    xyz = _in_cores(scan, rows, place, sampling, variation)
+    if not (in_core := _within(xyz, 0)).any():
         return None
-    side = sampling.core / sampling.voxel
-    z -= np.quantile(z[inside], FLOOR_QUANTILE, method="lower") - NUDGE / sampling.core
-    xyz *= side * STEPS_PER_VOXEL
-    around = np.floor(xyz, out=xyz).astype(np.float32)
-    around /= STEPS_PER_VOXEL
-    around[2].clip(-TALLEST, TALLEST, out=around[2])
+    inside = np.flatnonzero(_within(xyz, sampling.halo / sampling.core) if sampling.halo else in_core)
+    floor = 0 if sampling.height else np.quantile(xyz[2].take(inside), FLOOR_QUANTILE, method="lower")
+    xyz[2] -= floor - NUDGE / sampling.core
+    around = _in_voxels(xyz, sampling)
 
-    thinned = voxel_thin(torch.from_numpy(np.stack([axis[inside] for axis in around], axis=1)), 1.0)
-    points, voxels, rows = thinned.positions, segments_of(thinned), rows[inside]
-    absent = {"color", "returns"}.difference(scan.survey.features).union(variation.dropped if variation else ())
-
-    def feature(name: Feature) -> Tensor:
-        if name in absent:
-            return points.new_zeros(len(points), FEATURE_WIDTHS[name])
-        if name == "xyz":
-            return points / (side / 2) - points.new_tensor((1, 1, 0))
-        if name == "height":
-            return torch.from_numpy(heights.height_features(points.numpy().T, around, side))
-        values = (_colors if name == "color" else _return_kinds)(scan, rows)
-        return segment_sum(torch.from_numpy(values), voxels, mean=True)
-
-    return Block(points * sampling.voxel, torch.cat(list(map(feature, sampling.features)), dim=1), rows, voxels)
+    voxels = kernels.voxel_thin(torch.from_numpy(np.stack([axis.take(inside) for axis in around], axis=1)), 1.0)
+    rows, in_core, points, centroids = rows.take(inside), in_core.take(inside), voxels.positions * sampling.voxel, None
+    features = features_of(scan, rows, voxels, around, sampling, variation)
+    rng, splits = variation.rng if variation else place.rng(sampling.core), voxels.child_splits.numpy()
+    examples = rows[voxels.children.numpy()[splits[:-1] + (rng.random(len(points)) * np.diff(splits)).astype(int)]]
+    if sampling.points and len(points) > sampling.points:
+        drawn, centroids = np.sort(rng.choice(len(points), sampling.points, replace=False)), points
+        points, features, examples = points[drawn], features[drawn], examples[drawn]
+    if variation:
+        points = variation.jittered(points)
+    return Block(points, features, examples, rows[in_core], voxels.parents.numpy()[in_core], centroids)
 
 
 def _rows_around(
     scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...], variation: Variation | None
 ) -> Array:
-    margin = (heights.REACH + 1) * heights.VOXELS_PER_PIXEL if "height" in sampling.features else 1
-    reach = (sampling.core / 2 + margin * sampling.voxel) * (variation.reach if variation else 1)
-    x, y = (
-        (cell + shift + 0.5) * sampling.core for cell, shift in zip((place.column, place.row), place.shift, strict=True)
-    )
+    reach = (sampling.window / 2 + reach_of(sampling.features) * sampling.voxel) * (variation.reach if variation else 1)
+    x, y = (np.add((place.column, place.row), place.shift) + 0.5) * sampling.core
     rows = scan.rows_near(x, y, reach)
     if variation:
         rows = variation.thinned(rows)
@@ -103,12 +101,15 @@ def _rows_around(
     return rows
 
 
-def _in_cores(scan: StoredScan, rows: Array, place: Place, core: float, variation: Variation | None) -> Array:
-    """(3, M) float64, in units in which the block spans 0 to 1. Unvaried, that is the test which lists the cells."""
-    xyz = np.empty((3, len(rows)))
+def _in_cores(scan: StoredScan, rows: Array, place: Place, sampling: Sampling, variation: Variation | None) -> Array:
+    """(3, M) float64, in units in which the core spans 0 to 1. Unvaried, that is the test which lists the cells."""
+    xyz, core = np.empty((3, len(rows))), sampling.core
     np.subtract(in_cells(scan.columns["x"].take(rows), core, place.shift[0]), place.column, out=xyz[0])
     np.subtract(in_cells(scan.columns["y"].take(rows), core, place.shift[1]), place.row, out=xyz[1])
     np.divide(scan.columns["z"].take(rows), core, out=xyz[2])
+    if sampling.height:
+        floor, ceiling = scan.floor_and_ceiling
+        xyz[2] = (xyz[2] - floor / core) * (sampling.height / max(ceiling - floor, core / 10))
     if variation:
         xyz[:2] -= 0.5
         xyz = np.einsum("ij,jn->in", variation.matrix, xyz)
@@ -116,13 +117,15 @@ def _in_cores(scan: StoredScan, rows: Array, place: Place, core: float, variatio
     return xyz
 
 
-def _colors(scan: StoredScan, rows: Array) -> Array:
-    """From -1 to 1."""
-    colors: Array = (scan.columns["color"].take(rows, axis=0) >> (scan.survey.color_bits - 8)).astype(np.float32)
-    return colors / 128 - 1
+def _within(xyz: Array, margin: float) -> Array:
+    x, y, _ = xyz
+    inside: Array = (x >= -margin) & (x < 1 + margin) & (y >= -margin) & (y < 1 + margin)
+    return inside
 
 
-def _return_kinds(scan: StoredScan, rows: Array) -> Array:
-    """Whether each is the only return of its pulse, an early one, or the last of several."""
-    number, count = scan.columns["returns"].take(rows, axis=0).T
-    return np.stack([count <= 1, number < count, (count > 1) & (number >= count)], axis=1).astype(np.float32)
+def _in_voxels(xyz: Array, sampling: Sampling) -> Array:
+    xyz *= sampling.core / sampling.voxel * STEPS_PER_VOXEL
+    steps: Array = np.floor(xyz, out=xyz).astype(np.float32)
+    steps /= STEPS_PER_VOXEL
+    steps[2].clip(-TALLEST, TALLEST, out=steps[2])
+    return steps

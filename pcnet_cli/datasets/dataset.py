@@ -9,18 +9,20 @@ from pydantic import BaseModel
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.kinds import kind_named
 from pcnet_cli.datasets.splits import SPLITS, Part, SplitName, assign_regions, with_test_files
 from pcnet_cli.datasets.store import Entry, StoredScan, open_columns
 from pcnet_cli.errors import InputError
-from pcnet_cli.stored import Stored, file_digest
+from pcnet_cli.stored import Stored, file_digest, last_modified
 from pcnet_cli.workspace import MANIFEST_FILE
 
 REGIONS_FILE = "regions.npz"
 
 
 class SourceFile(BaseModel):
+    name: str
     path: str
-    """From the source folder, with forward slashes."""
+    """Of its file or folder, from the dataset's folder, with forward slashes."""
     split: SplitName
     modified: int
     digest: str
@@ -30,12 +32,13 @@ class SourceFile(BaseModel):
 class Manifest(Stored):
     kind: str
     is_sample: bool
-    source: str
-    """The source folder, from the dataset's own."""
     classes: Classes
     spacing: float
     extent: float
     block: float
+    height: float | None
+    stride: float | None
+    points: int | None
     files: list[SourceFile]
 
 
@@ -53,7 +56,7 @@ class Dataset:
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise InputError(f"The dataset {folder} is damaged. Delete it and prepare it again.") from error
         self.scans = [StoredScan(columns, file.entry) for file in self.manifest.files]
-        self.classes = self.manifest.classes
+        self.classes, self.kind = self.manifest.classes, kind_named(self.manifest.kind)
 
     @property
     def fingerprint(self) -> str:
@@ -66,9 +69,8 @@ class Dataset:
         scans, keys, counts, assigned = (self.regions[column] for column in ("scan", "key", "counts", "split"))
         if test is not None:
             files = self.manifest.files
-            assigned = assign_regions(
-                scans, counts, with_test_files([file.path for file in files], [file.split for file in files], test)
-            )
+            splits = with_test_files([file.name for file in files], [file.split for file in files], test)
+            assigned = assign_regions(scans, counts, splits, self.kind.has_small_scans)
         chosen = np.flatnonzero(assigned == SPLITS.index(name))
         by_scan = np.split(chosen, np.flatnonzero(np.diff(scans[chosen])) + 1) if len(chosen) else []
         return [Part(self.scans[scans[own[0]]], self.manifest.block, keys[own], counts[own]) for own in by_scan]
@@ -79,6 +81,6 @@ class Dataset:
     def require_current(self) -> None:
         """Refuse if a source file has been edited since. One that has gone is no loss: the store is complete."""
         for file in self.manifest.files:
-            path = (self.folder / self.manifest.source / file.path).resolve()
-            if path.is_file() and path.stat().st_mtime_ns != file.modified and file_digest(path) != file.digest:
+            path = (self.folder / file.path).resolve()
+            if path.exists() and last_modified(path) != file.modified and file_digest(path) != file.digest:
                 raise InputError(f"{path} has changed since {self.name!r} was prepared. Run `pcnet prepare` again.")

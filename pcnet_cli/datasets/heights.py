@@ -1,5 +1,7 @@
 """Height features: where a point lies between the lowest and the highest surface around it, near and far."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -18,11 +20,12 @@ PIT_DEPTH = 8
 """In voxels."""
 
 
-def height_features(points: Array, surroundings: Array, side: float) -> Array:
-    """(N, WIDTH) for `points` (3, N) in a block of this side, from all the points around them, (3, M). In voxels."""
-    pixels = int(side / VOXELS_PER_PIXEL) + 2 * REACH + 3  # the rim collects whatever lies farther out
+def height_features(points: Array, surroundings: Array, start: float, stop: float) -> Array:
+    """(N, WIDTH) for `points` (3, N) between start and stop in x and y, from all points around, (3, M). In voxels."""
+    first = math.floor(start / VOXELS_PER_PIXEL) - REACH
+    pixels = math.floor(stop / VOXELS_PER_PIXEL) + REACH - first + 3  # a rim collects whatever lies farther out
     low, high = np.full((2, pixels * pixels), [[np.inf], [-np.inf]], np.float32)
-    pixel = _pixel_of(surroundings, pixels)
+    pixel = _pixel_of(surroundings, first - 1, pixels)
     np.minimum.at(low, pixel, surroundings[2])
     np.maximum.at(high, pixel, surroundings[2])
     low, high = _without_pits(_without_rim(low, pixels)), _without_rim(high, pixels)
@@ -35,7 +38,7 @@ def height_features(points: Array, surroundings: Array, side: float) -> Array:
         *(ndimage.maximum_filter(high, size) for size in HIGH_WINDOWS),
         *map(_local_mean, (low, high)),
     ]
-    heights: Array = np.stack(surfaces, axis=-1).reshape(-1, WIDTH).take(_pixel_of(points, pixels - 2, rim=0), axis=0)
+    heights: Array = np.stack(surfaces, axis=-1).reshape(-1, WIDTH).take(_pixel_of(points, first, pixels - 2), axis=0)
     np.subtract(points[2][:, None], heights, out=heights)
     heights *= 2
     np.arcsinh(heights, out=heights)
@@ -43,8 +46,8 @@ def height_features(points: Array, surroundings: Array, side: float) -> Array:
     return heights
 
 
-def _pixel_of(points: Array, pixels: int, rim: int = 1) -> Array:
-    column, row = (points[:2] / VOXELS_PER_PIXEL + (REACH + rim)).clip(0, pixels - 1).astype(np.int32)
+def _pixel_of(points: Array, first: int, pixels: int) -> Array:
+    column, row = (points[:2] / VOXELS_PER_PIXEL - first).clip(0, pixels - 1).astype(np.int32)
     pixel: Array = column * pixels + row
     return pixel
 

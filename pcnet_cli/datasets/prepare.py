@@ -4,75 +4,80 @@ import logging
 import math
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets import scans
 from pcnet_cli.datasets.dataset import REGIONS_FILE, Dataset, Manifest, SourceFile
 from pcnet_cli.datasets.grid import MIN_PITCH, world_pitch
+from pcnet_cli.datasets.kind import Blocks, Source
+from pcnet_cli.datasets.kinds import kind_named
 from pcnet_cli.datasets.splits import SPLITS, assign_regions, with_test_files
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import find_scans, open_measurable
-from pcnet_cli.progress import Progress, silent, tracked
+from pcnet_cli.formats import Units
+from pcnet_cli.progress import Progress, silent
 from pcnet_cli.samples import SAMPLE_DATA
-from pcnet_cli.stored import file_digest
+from pcnet_cli.stored import file_digest, last_modified
 from pcnet_cli.workspace import MANIFEST_FILE, Workspace, replacing
 
 log = logging.getLogger(__name__)
 
-KINDS = {"scans": scans}
 SPACINGS_PER_BLOCK = 100
+FINEST_SPACING = 0.03
+"""A denser scan needs no smaller blocks: its objects are as large."""
+MOST_STRIDES = 10
 RARE = 0.002
 
 
 def prepare(
     workspace: Workspace,
-    kind: str,
+    kind_name: str,
     source: Path | None = None,
     *,
     name: str | None = None,
     classes: Classes | None = None,
     test: str | None = None,
-    block: float | None = None,
-    units: tuple[float, float] | None = None,
+    blocks: Blocks | None = None,
+    stride: float | None = None,
+    points: int | None = None,
+    units: Units | None = None,
     progress: Progress = silent,
 ) -> Dataset:
     """Without a source, takes the bundled sample of that kind."""
-    if kind not in KINDS:
-        raise InputError(f"There is no kind of dataset named {kind!r}. Choose from: {', '.join(KINDS)}.")
+    kind = kind_named(kind_name)
     if is_sample := source is None:
-        log.info("No source given: using the small synthetic sample. %s", KINDS[kind].WHERE_FROM)
-    source = source or SAMPLE_DATA / kind
-    root = source if source.is_dir() else source.parent
-    opened = [open_measurable(path, units) for path in find_scans(source)]
-    paths = [scan.path.relative_to(root) for scan in opened]
-    splits = [KINDS[kind].split_of(path) for path in paths]
+        log.info("No source given: using the small synthetic sample. %s", kind.where_from)
+    source, classes, blocks = source or SAMPLE_DATA / kind_name, classes or kind.classes, blocks or kind.blocks
+    sources = kind.find(source, units)
     if test is not None:
-        splits = with_test_files([path.as_posix() for path in paths], splits, test)
+        splits = with_test_files([scan.name for scan in sources], [scan.split for scan in sources], test)
+        sources = [replace(scan, split=split) for scan, split in zip(sources, splits, strict=True)]
 
-    target = workspace.datasets.vacancy(name, f"{kind}-sample" if is_sample else source.resolve().stem)
+    own_name = source.stem if source.is_file() else source.resolve().name
+    target = workspace.datasets.vacancy(name, f"{kind_name}-sample" if is_sample else own_name)
     with replacing(target) as folder:
-        writer, advance, files = StoreWriter(folder), progress("Reading", sum(scan.count for scan in opened)), []
-        for scan, path, split in zip(opened, paths, splits, strict=True):
-            modified, digest = scan.path.stat().st_mtime_ns, file_digest(scan.path)
-            entry = writer.add(tracked(scan.chunks(), advance), scan.count, str(scan.path))
-            _require_labels(scan.path, entry.survey, classes)
-            files.append(SourceFile(path=path.as_posix(), split=split, modified=modified, digest=digest, entry=entry))
-        _require_separate_splits(files)
+        files = _store(sources, folder, classes, progress)
         spacing, extent = _scale_of([file for file in files if file.split != "test"] or files, source)
+        blocks = blocks or Blocks(_round_size(min(SPACINGS_PER_BLOCK * max(spacing, FINEST_SPACING), extent / 2)))
+        if stride is not None and not blocks.side / MOST_STRIDES <= stride <= blocks.side:
+            raise InputError(
+                f"--stride must be between {blocks.side / MOST_STRIDES:g} m and the block's {blocks.side:g} m."
+            )
         manifest = Manifest(
-            kind=kind,
+            kind=kind_name,
             is_sample=is_sample,
-            source=_path_from(target, root),
             classes=classes or _classes_in([file.entry.survey for file in files]),
             spacing=spacing,
             extent=extent,
-            block=world_pitch(block or _round_size(min(SPACINGS_PER_BLOCK * spacing, extent / 2))),
+            block=world_pitch(blocks.side),
+            height=blocks.height,
+            stride=stride,
+            points=points,
             files=files,
         )
         _write_regions(folder, manifest, source)
@@ -82,12 +87,28 @@ def prepare(
     return dataset
 
 
-def parse_blocks(text: str) -> float:
-    """The side of `50x50`."""
-    match = re.fullmatch(r"(\d*\.?\d+)[x×](\d*\.?\d+)", text.lower().replace(" ", ""))
-    if not match or float(match[1]) != float(match[2]) or not MIN_PITCH <= float(match[1]) <= 1000:
-        raise InputError(f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to 1000 m, such as 50x50.")
-    return float(match[1])
+def parse_blocks(text: str) -> Blocks:
+    """`50x50`, or `1x1x2` with a height."""
+    match = re.fullmatch(r"(\d*\.?\d+)x(\d*\.?\d+)(?:x(\d*\.?\d+))?", re.sub("[X×]", "x", text.replace(" ", "")))
+    sizes = [float(size) for size in match.groups() if size] if match else []
+    if not sizes or sizes[0] != sizes[1] or not all(MIN_PITCH <= size <= 1000 for size in sizes):
+        raise InputError(f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to 1000 m: 50x50, or 1x1x2.")
+    return Blocks(*sizes[1:])
+
+
+def _store(sources: list[Source], folder: Path, classes: Classes | None, progress: Progress) -> list[SourceFile]:
+    writer, advance, files = StoreWriter(folder), progress("Reading", len(sources)), []
+    for scan in sources:
+        modified, digest = last_modified(scan.path), file_digest(scan.path)
+        entry = writer.add(*scan.read(), str(scan.path))
+        _require_labels(scan.path, entry.survey, classes)
+        path = _path_from(folder, scan.path)
+        files.append(
+            SourceFile(name=scan.name, path=path, split=scan.split, modified=modified, digest=digest, entry=entry)
+        )
+        advance(1)
+    _require_separate_splits(files)
+    return files
 
 
 def _require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
@@ -101,7 +122,7 @@ def _require_separate_splits(files: list[SourceFile]) -> None:
     first_with = {file.digest: file for file in reversed(files)}
     for file in files:
         if (twin := first_with[file.digest]).split != file.split:
-            raise InputError(f"{twin.path} and {file.path} are the same scan in two splits. Remove one of them.")
+            raise InputError(f"{twin.name} and {file.name} are the same scan in two splits. Remove one of them.")
 
 
 def _classes_in(surveys: list[Survey]) -> Classes:
@@ -136,7 +157,9 @@ def _write_regions(folder: Path, manifest: Manifest, source: Path) -> None:
         codes = sorted({code for file in manifest.files for code in file.entry.survey.codes})
         raise InputError(f"{source} has points of fewer than two classes. Its codes are {codes}: check --classes.")
     scan = np.repeat(np.arange(len(tables)), [len(own) for own, _ in tables])
-    split = assign_regions(scan, counts, [file.split for file in manifest.files])
+    split = assign_regions(
+        scan, counts, [file.split for file in manifest.files], kind_named(manifest.kind).has_small_scans
+    )
     np.savez(folder / REGIONS_FILE, scan=scan, key=keys, counts=counts, split=split)
 
 
@@ -154,7 +177,7 @@ def _count_by_region(scan: StoredScan, manifest: Manifest) -> tuple[Array, Array
 
 def _report_gaps(dataset: Dataset) -> None:
     files = dataset.manifest.files
-    plain = [file.path for file in files if not file.entry.survey.color_bits]
+    plain = [file.name for file in files if not file.entry.survey.color_bits]
     if 0 < len(plain) < len(files):
         log.warning("%d of %d files have no colour: %s.", len(plain), len(files), ", ".join(plain))
     train, val, _ = (dataset.points_per_class(dataset.split(split)) for split in SPLITS)

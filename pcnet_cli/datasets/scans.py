@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from pcnet_cli.datasets.kind import Kind, Source
 from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.formats import Units, find_scans, open_measurable
 
 SPLIT_OF_FOLDER: dict[str, SplitName] = {
     "train": "train",
@@ -13,10 +15,22 @@ SPLIT_OF_FOLDER: dict[str, SplitName] = {
     "test": "test",
     "testing": "test",
 }
-WHERE_FROM = "Real data is any folder of labelled LAS, LAZ or PLY files; many mapping agencies publish theirs."
 
 
-def split_of(path: Path) -> SplitName:
-    """From the first folder with a split's name in a path that starts below the source folder."""
-    names = (folder.lower() for folder in path.parent.parts)
-    return next((SPLIT_OF_FOLDER[name] for name in names if name in SPLIT_OF_FOLDER), "train")
+def _find(source: Path, units: Units | None) -> list[Source]:
+    root = source if source.is_dir() else source.parent
+    return [_open(path, path.relative_to(root), units) for path in find_scans(source)]
+
+
+def _open(path: Path, relative: Path, units: Units | None) -> Source:
+    scan, folders = open_measurable(path, units), (folder.lower() for folder in relative.parent.parts)
+    split = next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
+    return Source(relative.as_posix(), path, split, lambda: (scan.chunks(), scan.count))
+
+
+SCANS = Kind(
+    find=_find,
+    where_from="Real data is any folder of labelled LAS, LAZ or PLY files; many mapping agencies publish theirs.",
+    network="psicnn",
+    sample_scan="tile.laz",
+)

@@ -49,12 +49,12 @@ def with_test_files(paths: Sequence[str], splits: Sequence[SplitName], pattern: 
     return ["test" if match else "train" if old == "test" else old for match, old in zip(matches, splits, strict=True)]
 
 
-def assign_regions(scans: Array, counts: Array, splits: Sequence[SplitName]) -> Array:
+def assign_regions(scans: Array, counts: Array, splits: Sequence[SplitName], small_scans: bool) -> Array:
     """Each region's split, as an index into SPLITS, from its scan (R,) and its points per class (R, classes)."""
     assigned: Array = np.array([SPLITS.index(split) for split in splits])[scans]
     if "val" not in splits:
         training = np.flatnonzero(assigned == 0)
-        units = scans[training] if splits.count("train") >= ENOUGH_SCANS else training
+        units = scans[training] if small_scans or splits.count("train") >= ENOUGH_SCANS else training
         assigned[training[_carve(np.unique(units, return_inverse=True)[1], counts[training])]] = 1
     return assigned
 

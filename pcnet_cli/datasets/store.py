@@ -29,6 +29,7 @@ COLUMNS: dict[str, np.dtype[np.generic]] = {
     "runs": np.dtype(("<i8", 3)),
 }
 SPACINGS_PER_CELL = 48
+STRAY_SHARE = 0.005
 ROWS_AT_ONCE = 2**18
 
 
@@ -126,6 +127,15 @@ class StoredScan:
     @cached_property
     def run_keys(self) -> Array:
         return np.ascontiguousarray(self.columns["runs"][slice(*self.entry.runs), 0])
+
+    @cached_property
+    def floor_and_ceiling(self) -> tuple[float, float]:
+        """The lowest and the highest z, stray points aside."""
+        strays, lowest, highest = int(STRAY_SHARE * len(range(*self.entry.rows))) + 1, np.empty(0), np.empty(0)
+        for rows in self.slices():
+            lowest = np.sort(np.append(lowest, self.columns["z"][rows]))[:strays]
+            highest = np.sort(np.append(highest, self.columns["z"][rows]))[-strays:]
+        return float(lowest[-1]), float(highest[0])
 
     def slices(self) -> Iterator[slice]:
         """All rows, a bounded number at a time."""

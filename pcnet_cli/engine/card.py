@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from pcnet_cli.classes import Classes
-from pcnet_cli.datasets.blocks import feature_width
+from pcnet_cli.datasets.features import feature_width
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.network import Network
@@ -22,6 +22,7 @@ Description = TypeVar("Description", bound=Stored)
 
 class TrainingData(BaseModel):
     name: str
+    kind: str
     fingerprint: str
     is_sample: bool
     test: str | None
@@ -37,11 +38,13 @@ class Card(Stored):
     classes: Classes
     sampling: Sampling
     trained_on: TrainingData
+    bfloat16: bool
+    """Whether it has learnt to multiply in bfloat16, and so may where the processor has it."""
     validation_iou: float | None = None
 
     def build(self) -> Network:
         kind, features = network_named(self.network), feature_width(self.sampling.features)
-        return kind(kind.Shape(**self.shape), self.task, features, len(self.classes), self.sampling.voxel)
+        return kind(kind.Shape(**self.shape), self.task, features, len(self.classes), self.sampling)
 
 
 def write_tensors(path: Path, description: Stored, tensors: dict[str, Tensor]) -> None:

@@ -66,6 +66,7 @@ def describe_dataset(dataset: Dataset) -> Facts:
         "points": sum(file.entry.survey.points for file in manifest.files),
         "spacing": manifest.spacing,
         "block": manifest.block,
+        "scaled_height": manifest.height,
         "classes": {
             name: {"codes": list(codes), **{split: int(counts[split][index]) for split in SPLITS}}
             for index, (name, codes) in enumerate(zip(dataset.classes.names, dataset.classes.codes, strict=True))

@@ -7,6 +7,10 @@ from pcnet_cli.engine.card import Card
 
 log = logging.getLogger(__name__)
 
+LARGEST_ROOM = 20
+SPARSEST_INDOORS = 0.12
+"""The extent and the spacing, in metres, that tell indoor scans from outdoor ones."""
+
 
 def misfit(card: Card, survey: Survey) -> str | None:
     """Why the model does not suit the scan, and the likely cause."""
@@ -20,10 +24,12 @@ def misfit(card: Card, survey: Survey) -> str | None:
         f"its points are {survey.spacing:.2g} m apart over {survey.extent:,.0f} m, "
         f"and the model knows {known.spacing:.2g} m over {known.extent:,.0f} m"
     )
-    if sparser > 10 or (sparser > 4 and wider > 4 and known.extent < 20):
+    is_indoor = known.extent < LARGEST_ROOM
+    if sparser > 10 or (is_indoor and sparser > 2 and wider > 4 and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
-    if sparser < 1 / 30 or (sparser < 1 / 3 and survey.extent < card.sampling.core / 2):
-        return f"{scales}. It may be a room or an object, or not in metres"
+    # Density alone is no obstacle: it is thinned away.
+    if sparser < 1 / 3 and survey.extent < 0.6 * card.sampling.core:
+        return f"{scales}. It may be a room or an object"
     return None
 
 

@@ -16,7 +16,7 @@ from pcnet_cli.models.settings import Sampling, Task
 from pcnet_cli.stored import Stored
 from pcnet_cli.workspace import CHECKPOINT_FILE, MODEL_FILE, Workspace, replacing
 
-MOST_VOXELS = 1024
+FEWEST_VOXELS, MOST_VOXELS = 25, 1024
 """Along the side of a block."""
 
 
@@ -41,6 +41,7 @@ class State(Stored):
     seconds: float = 0
     validations: int = 0
     """How many of the planned ones are behind."""
+    validated_step: int | None = None
 
 
 @dataclass
@@ -65,15 +66,18 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     dataset = Dataset(workspace.dataset(request.data))
     dataset.require_current()
     manifest = dataset.manifest
-    recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, request.changes or ())
+    prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key))]
+    recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, prepared + (request.changes or []))
     card = Card(
         network=request.network,
         shape=recipe.network,
         task=Task.SEGMENTATION,
         classes=dataset.classes,
+        bfloat16=recipe.schedule.bfloat16,
         sampling=_sampling(recipe, dataset, request.test),
         trained_on=TrainingData(
             name=dataset.name,
+            kind=manifest.kind,
             fingerprint=dataset.fingerprint,
             is_sample=manifest.is_sample,
             test=request.test,
@@ -120,13 +124,17 @@ def _sampling(recipe: Recipe, dataset: Dataset, test: str | None) -> Sampling:
         raise InputError(f"{dataset.name} has none of the features {', '.join(recipe.inputs.features)}. Add height.")
     optional = [name for name in features if name in OPTIONAL_FEATURES]
     always_there = tuple(name for name in optional if all(name in survey.features for survey in surveys))
-    block = dataset.manifest.block
-    voxels = max(1, round(block / (recipe.inputs.voxel_spacings * dataset.manifest.spacing)))
+    block, inputs = dataset.manifest.block, recipe.inputs
+    finest = min(inputs.finest_voxel, block / FEWEST_VOXELS)
+    voxels = max(1, round(block / max(inputs.voxel_spacings * dataset.manifest.spacing, finest)))
     if voxels > MOST_VOXELS:
         raise InputError(f"Blocks of {block:g} m would be {voxels} voxels wide. Prepare again with smaller --blocks.")
     return Sampling(
         core=block,
+        halo=block / voxels * (min(max(inputs.window - voxels, 0), voxels) // 2),
         voxel=block / voxels,
+        points=inputs.points,
+        height=dataset.manifest.height,
         features=features,
         required=() if recipe.augmentation.feature_dropout else always_there,
     )

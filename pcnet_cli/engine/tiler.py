@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,13 @@ from pcnet_cli.datasets.grid import cell_of
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.devices import has_bfloat16
 from pcnet_cli.engine.workers import run_ahead
 from pcnet_cli.models.network import Network
 from pcnet_cli.progress import Advance
 
 POINTS_PER_BATCH = 100_000
-BLOCKS_PER_BATCH = 64
+BLOCKS_PER_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,18 @@ class Tiler:
 
     def score_places(self, scan: StoredScan, places: dict[Place, int]) -> Iterator[Scored]:
         # A thread per batch keeps all cores busy in the serial steps too, and their number cannot change the result.
-        for batch in run_ahead(partial(self._score_batch, scan), _batches(places), torch.get_num_threads()):
+        for batch in run_ahead(partial(self._score_batch, scan), self._batches(places), torch.get_num_threads()):
             yield from batch
+
+    def _batches(self, places: dict[Place, int]) -> Iterator[list[Place]]:
+        sampling, batch, points = self.card.sampling, list[Place](), 0.0
+        for place, count in places.items():
+            batch.append(place)
+            points += count * (sampling.window / sampling.core) ** 2
+            if points >= POINTS_PER_BATCH or len(batch) == BLOCKS_PER_BATCH:
+                yield batch
+                batch, points = [], 0
+        yield batch
 
     @torch.inference_mode()
     def _score_batch(self, scan: StoredScan, places: list[Place]) -> list[Scored]:
@@ -79,10 +90,17 @@ class Tiler:
         if not (blocks := [block for block in cut if block]):
             return []
         batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
-        logits = self.network(batch, self.network.structure(batch))
+        logits = logits_of(self.network, batch, self.network.structure(batch), self.card.bfloat16)
         probabilities = logits.T.contiguous().softmax(0).T.cpu()  # a few classes would not fill a vector register
         by_block = probabilities.split([len(block.points) for block in blocks])
-        return [Scored(b.rows, own.numpy(), b.voxels.owners.numpy()) for b, own in zip(blocks, by_block, strict=True)]
+        return [Scored(b.rows, own.numpy(), b.owners()) for b, own in zip(blocks, by_block, strict=True)]
+
+
+def logits_of(network: Network, batch: Batch, structure: object, bfloat16: bool) -> torch.Tensor:
+    device = batch.points.device
+    with torch.autocast(device.type, torch.bfloat16, bfloat16 and has_bfloat16(device)):
+        logits: torch.Tensor = network(batch, structure)
+    return logits.float()
 
 
 def occupied(
@@ -94,18 +112,6 @@ def occupied(
         keys = scan.cell_keys(rows, core, shift)
         counts.update(count_values(keys[wanted(rows)] if wanted else keys))
     return {Place(*cell_of(key), shift): count for key, count in sorted(counts.items())}
-
-
-def _batches(places: dict[Place, int]) -> Iterable[list[Place]]:
-    batch: list[Place] = []
-    points = 0
-    for place, count in places.items():
-        batch.append(place)
-        points += count
-        if points >= POINTS_PER_BATCH or len(batch) == BLOCKS_PER_BATCH:
-            yield batch
-            batch, points = [], 0
-    yield batch
 
 
 def _shift_of(vote: int) -> tuple[float, float]:

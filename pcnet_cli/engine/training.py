@@ -17,13 +17,18 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.datasets.sampler import Sampler
 from pcnet_cli.engine.loss import labelling_loss
 from pcnet_cli.engine.runs import Run
+from pcnet_cli.engine.tiler import logits_of
 from pcnet_cli.engine.validation import Validator
 from pcnet_cli.engine.workers import run_ahead
 from pcnet_cli.errors import InputError
 
 VALIDATION_POINTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1)
 """As shares of the schedule. They close up towards the end, where the best weights usually are."""
+BLOCKS_TRAINED_PER_VALIDATED = 3
 WARM_UP = 0.03
+LOWEST_STEPPED_RATE = 1e-5
+SAMPLE_MINUTES = 3
+"""Unless told otherwise, training on a bundled sample takes no longer than this."""
 CHECKPOINT_SECONDS = 5
 MOST_LOADERS = 6
 
@@ -47,10 +52,13 @@ class Trainer:
         request, card, self.schedule = run.state.request, run.state.card, run.state.recipe.schedule
         self.seed = request.seed or 0
         train, val = (run.dataset.split(name, request.test) for name in ("train", "val"))
-        self.sampler = Sampler(train, card.classes, card.sampling, run.state.recipe.augmentation, self.seed)
+        if not self.schedule.validation:
+            train, val = train + val, []
+        self.sampler = Sampler(train, card.classes, card.sampling, run.state.recipe, self.seed)
         self.validator = Validator(val, card, device) if val else None
         self.steps_per_epoch = math.ceil(self.sampler.blocks_per_epoch / self.schedule.batch_size)
-        self.seconds = 60 * (request.minutes or math.inf)
+        is_demonstration = card.trained_on.is_sample and not request.epochs
+        self.seconds = 60 * (request.minutes or (SAMPLE_MINUTES if is_demonstration else math.inf))
         self.steps = (request.epochs or (math.inf if request.minutes else self.schedule.epochs)) * self.steps_per_epoch
         self.validation_seconds = 0.0
 
@@ -98,10 +106,10 @@ class Trainer:
 
     def _step(self, batch: Batch, structure: Any, labels: Tensor) -> float:
         torch.manual_seed(self.seed << 32 | self.state.step)  # dropout is then the same in a resumed run
-        position = min(1, self.done + 0.5 / self.steps)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
-        loss = labelling_loss(self.network(batch, structure), labels, self.class_weights, self.schedule.iou_loss)
+            group["lr"] = self._learning_rate()
+        logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
+        loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -109,10 +117,24 @@ class Trainer:
             raise InputError(f"{self.run.folder.name} has diverged. Train anew with a lower --set learning_rate.")
         return value
 
+    def _learning_rate(self) -> float:
+        peak = self.schedule.learning_rate
+        if halving := self.schedule.halving:
+            return max(LOWEST_STEPPED_RATE, math.ldexp(peak, -(self.state.step * self.schedule.batch_size // halving)))
+        position = min(1, self.done + 0.5 / self.steps)
+        return peak * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
+
     def _validate(self, passed: int) -> float | None:
-        self.state.validations, card, began = passed, self.state.card, time.monotonic()
+        state, card, began = self.state, self.state.card, time.monotonic()
+        state.validations = passed
         if not self.validator:
             return None
+        # The first one tells how much time to keep for the last. Those between must not crowd out the training.
+        if state.validated_step is not None and passed < len(VALIDATION_POINTS):
+            trained = (state.step - state.validated_step) * self.schedule.batch_size
+            if trained < BLOCKS_TRAINED_PER_VALIDATED * self.validator.blocks:
+                return None
+        state.validated_step = state.step
         iou = self.validator.mean_iou(self.network)
         self.validation_seconds = time.monotonic() - began
         if card.validation_iou is None or iou >= card.validation_iou:

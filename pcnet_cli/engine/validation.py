@@ -13,7 +13,7 @@ from pcnet_cli.engine.tiler import Tiler, occupied
 from pcnet_cli.models.network import Network
 from pcnet_cli.nn.layers import for_inference
 
-MOST_POINTS = 2_000_000
+MOST_BLOCKS = 256
 """Of a larger split, evenly spaced blocks are scored."""
 
 
@@ -21,8 +21,10 @@ class Validator:
     def __init__(self, parts: list[Part], card: Card, device: torch.device) -> None:
         self.card, self.device, core = card, device, card.sampling.core
         found = [(part, *item) for part in parts for item in occupied(part.scan, core, wanted=part.holds).items()]
+        found = found[:: math.ceil(len(found) / MOST_BLOCKS)]
+        self.blocks = len(found)
         self.places: dict[Part, dict[Place, int]] = {}
-        for part, place, count in found[:: math.ceil(sum(count for *_, count in found) / MOST_POINTS)]:
+        for part, place, count in found:
             self.places.setdefault(part, {})[place] = count
 
     def mean_iou(self, network: Network) -> float:

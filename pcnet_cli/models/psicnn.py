@@ -12,7 +12,7 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.kernels.octree import build_octree, segments_of
 from pcnet_cli.kernels.segments import Segments
 from pcnet_cli.models.network import Network
-from pcnet_cli.models.settings import Settings, Share, Task, Width, Widths
+from pcnet_cli.models.settings import Sampling, Settings, Share, Task, Width, Widths
 from pcnet_cli.nn.functional import segment_max, spread
 from pcnet_cli.nn.layers import Normalized, dense, head
 from pcnet_cli.nn.spherical import SphericalConv, SphericalEdges, spherical_edges
@@ -28,7 +28,7 @@ class PsiShape(Settings):
     dropout: Share = 0.5
     shared_weight: bool = False
     leaf_voxels: int | None = Field(None, ge=1)
-    """For segmentation, leaves that are cubes of this many voxels a side. The paper divides the bounding box."""
+    """For scans, leaves that are cubes of this many voxels a side. The paper divides the bounding box."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ class Tree:
 class PsiCNN(Network):
     Shape = PsiShape
 
-    def __init__(self, shape: PsiShape, task: Task, features: int, classes: int, voxel: float) -> None:
-        super().__init__(shape, task, features, classes, voxel)
+    def __init__(self, shape: PsiShape, task: Task, features: int, classes: int, sampling: Sampling | None) -> None:
+        super().__init__(shape, task, features, classes, sampling)
         self.classifies = task is Task.CLASSIFICATION
-        self.leaf = None if self.classifies or shape.leaf_voxels is None else shape.leaf_voxels * voxel
+        self.leaf = shape.leaf_voxels * sampling.voxel if sampling and shape.leaf_voxels else None
         self.point_layer = dense(features, shape.point_width)
         widths = (shape.point_width, *shape.widths)
         *convs, root = (SphericalConv(a, b, shape.shared_weight) for a, b in pairwise(widths))

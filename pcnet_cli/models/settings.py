@@ -25,10 +25,20 @@ class Sampling(Settings):
 
     core: float = Field(gt=0)
     """The side of a block. It divides 1000 m."""
+    halo: float = Field(0, ge=0)
+    """How far beyond the core the network sees."""
     voxel: float = Field(gt=0)
+    points: int | None = Field(None, ge=1)
+    """Of more voxels, this many are drawn."""
+    height: float | None = Field(None, gt=0)
+    """A scan's heights are scaled so that it is this high. None keeps them true."""
     features: tuple[Feature, ...]
     required: tuple[Feature, ...] = ()
     """The features that the model has not learnt to do without."""
+
+    @property
+    def window(self) -> float:
+        return self.core + 2 * self.halo
 
 
 class Inputs(Settings):
@@ -36,6 +46,14 @@ class Inputs(Settings):
 
     voxel_spacings: float = Field(1.0, ge=0.1, le=100)
     """The side of a voxel, in units of the dataset's point spacing."""
+    finest_voxel: float = Field(0, ge=0)
+    """In metres. Denser data is thinned to this, as long as a block stays 25 voxels wide."""
+    window: int = Field(0, ge=0)
+    """A block of fewer voxels a side gets a halo to make up this number, of at most half its side."""
+    points: int | None = Field(None, ge=1)
+    """The most per block."""
+    stride: float | None = Field(None, gt=0)
+    """Training blocks lie this many metres apart. None puts them anywhere."""
     features: tuple[Feature, ...] = Field(("xyz",), min_length=1)
 
 
@@ -49,6 +67,10 @@ class Augmentation(Settings):
     """The standard deviation of an added slope."""
     thinning: float = Field(1, gt=0, le=1)
     """Half of the blocks keep a share of their points between this and 1."""
+    jitter: float = Field(0, ge=0)
+    """The standard deviation of each coordinate's noise, in metres."""
+    lighting: Share = 0
+    """The standard deviation of the logarithm of a change in exposure."""
     feature_dropout: Share = 0
     """How often a block loses its colour, and how often its returns."""
 
@@ -58,8 +80,14 @@ class Schedule(Settings):
     """An epoch draws as many blocks as it takes to cover the training data."""
     batch_size: int = Field(16, ge=1, le=1024)
     learning_rate: float = Field(1e-3, gt=0)
+    halving: int | None = Field(None, ge=1)
+    """The rate halves after each so many samples. With None it warms up, then falls to zero in a straight line."""
     weight_decay: float = Field(0, ge=0)
     balance: Share = 0.5
-    """A class's weight in the loss is its frequency to the power of minus this."""
+    """A class's weight in the loss is its frequency to the power of minus this. With 0, blocks are drawn evenly too."""
     iou_loss: float = Field(0, ge=0)
     """The weight of a soft IoU term beside the cross-entropy."""
+    bfloat16: bool = False
+    """Multiply in bfloat16, in training and in prediction, where the processor has it."""
+    validation: bool = True
+    """Without it the validation split is trained on too, and the last weights are kept."""

@@ -1,12 +1,35 @@
-"""The segment kernels, with gradients."""
+"""Reductions and gathers with gradients. No gradient needs atomics, so all are repeatable."""
 
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any, Self, cast
 
+import torch
 from torch import Tensor
 from torch.autograd import Function
+from torch.nn.functional import embedding_bag
 
 from pcnet_cli.kernels import segments as kernels
+from pcnet_cli.kernels.morton import sort_keys
 from pcnet_cli.kernels.segments import Segments
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """M results, each a weighted sum of K of N rows."""
+
+    rows: Tensor
+    """(M, K)"""
+    weights: Tensor | None
+    """(M, K), or None for ones."""
+    uses: Tensor
+    """(M K,): the places in the flattened `rows`, sorted by the row that they name."""
+    use_starts: Tensor
+    """(N,)"""
+
+    @classmethod
+    def of(cls, rows: Tensor, weights: Tensor | None, sources: int) -> Self:
+        in_order, uses = sort_keys(rows.view(-1), sources.bit_length())
+        return cls(rows, weights, uses, torch.searchsorted(in_order, torch.arange(sources, device=rows.device)))
 
 
 def apply(function: type[Function], *arguments: Any) -> Tensor:
@@ -16,17 +39,32 @@ def apply(function: type[Function], *arguments: Any) -> Tensor:
 
 def segment_mean(values: Tensor, segments: Segments) -> Tensor:
     """(M, C) to (S, C)."""
-    return apply(_Mean, values, segments)
+    return apply(_Mean, _at_least_float32(values), segments)
 
 
 def segment_max(values: Tensor, segments: Segments) -> Tensor:
     """(M, C) to (S, C). On a tie the first row takes the whole gradient."""
-    return apply(_Max, values, segments)
+    return apply(_Max, _at_least_float32(values), segments)
 
 
 def spread(values: Tensor, segments: Segments) -> Tensor:
-    """(S, C) to (M, C): `values[segments.owners]`, with a gradient that needs no atomics and so is repeatable."""
-    return apply(_Spread, values, segments)
+    """(S, C) to (M, C): `values[segments.owners]`."""
+    return apply(_Spread, _at_least_float32(values), segments)
+
+
+def mix(values: Tensor, mixture: Mixture) -> Tensor:
+    """(N, C) to (M, C)."""
+    return apply(_Mix, values, mixture)
+
+
+def take(values: Tensor, rows: Tensor, uses: Tensor) -> Tensor:
+    """`values[rows]`, where each row is taken K times and `uses` (N, K) tells where."""
+    return apply(_Take, values, rows, uses)
+
+
+def _at_least_float32(values: Tensor) -> Tensor:
+    """Numba has no bfloat16."""
+    return values.float() if values.dtype == torch.bfloat16 else values
 
 
 class _Mean(Function):
@@ -61,3 +99,29 @@ class _Spread(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return kernels.segment_sum(gradient, ctx.segments), None
+
+
+class _Mix(Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, mixture: Mixture) -> Tensor:
+        ctx.mixture, ctx.weights = mixture, None if mixture.weights is None else mixture.weights.to(values.dtype)
+        return embedding_bag(mixture.rows, values.detach(), mode="sum", per_sample_weights=ctx.weights)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        mixture, weights = ctx.mixture, None if ctx.weights is None else ctx.weights.take(ctx.mixture.uses)
+        results = mixture.uses // mixture.rows.shape[1]
+        return embedding_bag(
+            results, gradient.contiguous(), mixture.use_starts, mode="sum", per_sample_weights=weights
+        ), None
+
+
+class _Take(Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, rows: Tensor, uses: Tensor) -> Tensor:
+        ctx.uses = uses
+        return values.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return embedding_bag(ctx.uses, gradient.contiguous(), mode="sum"), None, None

@@ -44,11 +44,14 @@ def dense(inputs: int, outputs: int) -> Normalized:
     return Normalized(nn.Linear(inputs, outputs), outputs)
 
 
+def mlp(*widths: int) -> nn.Sequential:
+    return nn.Sequential(*(dense(inputs, outputs) for inputs, outputs in pairwise(widths)))
+
+
 def head(first: nn.Module, widths: tuple[int, ...], classes: int, dropout: float) -> tuple[Normalized, nn.Sequential]:
-    """A classifier whose first linear layer is given: that layer, and all that follows it."""
-    rest: list[nn.Module] = [nn.Dropout(dropout)]
-    for inputs, outputs in pairwise(widths):
-        rest += [dense(inputs, outputs), nn.Dropout(dropout)]
+    """A classifier whose first linear layer is given: that layer, and all that follows. The first two drop out."""
+    rest: list[nn.Module] = [nn.Dropout(dropout), *mlp(*widths)]
+    rest.insert(2, nn.Dropout(dropout if len(widths) > 1 else 0))
     return Normalized(first, widths[0]), nn.Sequential(*rest, nn.Linear(widths[-1], classes))
 
 

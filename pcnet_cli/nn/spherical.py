@@ -64,7 +64,7 @@ class SphericalConv(nn.Module):
         if features.is_cuda and len(features) * BINS * len(self.bias) <= ALL_BINS_AT_ONCE:
             products = _products_at_once(features, weight, edges)
         else:
-            products = apply(_ProductsByBin, features, weight, edges)
+            products = apply(_ProductsByBin, features, weight.to(features.dtype), edges)
         return segment_mean(products, edges.by_node).add_(self.bias)
 
 

@@ -7,13 +7,14 @@ import torch
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets import heights
 from pcnet_cli.datasets.blocks import Place, cut_block
+from pcnet_cli.datasets.store import open_columns
 from pcnet_cli.engine.model import Spill
 from pcnet_cli.models.settings import Sampling
 
 
-def cut(folder, cloud, *features):
+def cut(folder, cloud, *features, **sampling):
     scan = Spill.of([cloud], len(cloud), "cloud", folder).scan
-    return cut_block(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features), ())
+    return cut_block(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features, **sampling), ())
 
 
 def test_a_voxel_stands_at_the_mean_of_its_points_with_the_mean_of_their_features(tmp_path):
@@ -32,7 +33,7 @@ def test_8_bit_and_16_bit_colour_give_the_same_features_and_black_gives_none(tmp
 
 
 def height_above(surface, point, around):
-    features = heights.height_features(np.float32(point)[:, None], around.astype(np.float32), 40)
+    features = heights.height_features(np.float32(point)[:, None], around.astype(np.float32), 0, 40)
     return np.sinh(3 * features[0, surface]) / 2
 
 
@@ -52,3 +53,18 @@ def test_a_roof_is_high_above_the_ground_beside_it_even_with_a_false_point_far_b
 def test_the_opened_surface_follows_a_slope(ground):
     ground[2] = ground[0] / 2
     assert height_above(len(heights.LOW_WINDOWS) + 1, (20, 20, 10), ground) == pytest.approx(0, abs=1e-3)
+
+
+def test_the_halo_gives_context_and_a_point_that_is_not_drawn_copies_the_nearest_that_is(tmp_path):
+    xyz = np.mgrid[-4:14, -4:14, 0:1].reshape(3, -1).T + np.array([0.5, 0.5, 0])
+    block = cut(tmp_path, Cloud(xyz), "xyz", halo=2, points=30)
+    store = open_columns(tmp_path)
+    core, drawn = np.column_stack([store[axis][block.rows] for axis in "xyz"]), block.points.numpy()
+    assert (len(core), len(drawn), drawn[:, :2].min(), drawn[:, :2].max()) == (100, 30, -1.5, 11.5)
+    distances = np.linalg.norm(core[:, None] - drawn, axis=2)
+    assert np.array_equal(distances[range(100), block.owners()], distances.min(1))
+
+
+def test_a_height_scales_the_whole_room_not_each_block(tmp_path):
+    xyz = np.array([[1, 1, 101.0], [5, 5, 102], [50, 50, 100], [50, 50, 104]])
+    assert cut(tmp_path, Cloud(xyz), "xyz", height=2).points[:, 2].tolist() == [0.5, 1]

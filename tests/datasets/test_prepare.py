@@ -11,7 +11,8 @@ from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.datasets.sampler import Sampler
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.errors import InputError
-from pcnet_cli.models.settings import Augmentation, Sampling
+from pcnet_cli.models.recipes import load_recipe
+from pcnet_cli.models.settings import Sampling
 from pcnet_cli.workspace import Workspace
 from tests.scenes import write_scene
 
@@ -29,7 +30,7 @@ def source(tmp_path):
 
 
 def files_in(dataset, split, test=None):
-    return {dataset.manifest.files[dataset.scans.index(part.scan)].path for part in dataset.split(split, test)}
+    return {dataset.manifest.files[dataset.scans.index(part.scan)].name for part in dataset.split(split, test)}
 
 
 def test_every_listed_point_is_in_exactly_one_split(workspace, source):
@@ -70,7 +71,9 @@ def test_a_pattern_picks_the_test_files_at_prepare_or_later(workspace, source):
 def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable(workspace, source):
     dataset = prepare(workspace, "scans", source)
     sampling = Sampling(core=dataset.manifest.block, voxel=0.01, features=("xyz",))
-    sampler = Sampler(dataset.split("train"), dataset.classes, sampling, Augmentation(rotation=180), seed=0)
+    sampler = Sampler(
+        dataset.split("train"), dataset.classes, sampling, load_recipe("psicnn", "tuned", "scans"), seed=0
+    )
     held_out = {
         row
         for part in dataset.split("val")
@@ -79,8 +82,8 @@ def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable
     seen, taught = set(), set()
     for step in range(40):
         block, labels = sampler.draw(step, 0)
-        seen.update(block.rows)
-        taught.update(block.rows[labels[block.voxels.owners] >= 0])
+        seen.update(block.examples)
+        taught.update(block.examples[labels >= 0])
     assert seen & held_out and taught and not taught & held_out
     assert sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 1)[0].points)
     assert not sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 2)[0].points)

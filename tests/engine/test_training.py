@@ -76,7 +76,7 @@ def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypat
 
 
 def test_the_weights_kept_are_those_that_validated_best(workspace, monkeypatch):
-    trainer, seen = Trainer(new_run(workspace, request(epochs=2)), CPU), []
+    trainer, seen = Trainer(new_run(workspace, request(epochs=6)), CPU), []
 
     def second_is_best(network):
         seen.append(network.head[-1].weight.detach().clone())

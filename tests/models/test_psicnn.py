@@ -4,11 +4,12 @@ import torch
 from pcnet_cli.batch import Batch
 from pcnet_cli.models.psicnn import PsiCNN, PsiShape
 from pcnet_cli.models.recipes import load_recipe
-from pcnet_cli.models.settings import Task
+from pcnet_cli.models.settings import Sampling, Task
 from pcnet_cli.nn.layers import for_inference
 from tests.reference import psicnn as reference
 
 SMALL = {"point_width": 4, "widths": (5, 6, 7), "head": (8, 6)}
+SAMPLING = Sampling(core=1, voxel=0.25, features=())
 VARIANTS = {
     "classifier": (Task.CLASSIFICATION, {}),
     "published segmenter": (Task.SEGMENTATION, {}),
@@ -26,7 +27,7 @@ VARIANTS = {
     ],
 )
 def test_published_networks_have_the_published_size(kind, task, features, classes, parameters):
-    network = PsiCNN(PsiShape(**load_recipe("psicnn", "paper", kind).network), task, features, classes, 1.0)
+    network = PsiCNN(PsiShape(**load_recipe("psicnn", "paper", kind).network), task, features, classes, None)
     assert sum(parameter.numel() for parameter in network.parameters()) == parameters
 
 
@@ -40,7 +41,7 @@ def batch(device):
 @pytest.fixture(params=VARIANTS)
 def network(request, batch):
     task, changes = VARIANTS[request.param]
-    network = PsiCNN(PsiShape(**SMALL, **changes), task, 2, 3, voxel=0.25).to(batch.points.device)
+    network = PsiCNN(PsiShape(**SMALL, **changes), task, 2, 3, SAMPLING).to(batch.points.device)
     for _ in range(3):  # moves the batch norms away from the identity
         logits(network, batch)
     return network.eval()

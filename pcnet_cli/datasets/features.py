@@ -1,0 +1,62 @@
+"""What a network is told about each voxel of a block."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.datasets import heights
+from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES, Variation
+from pcnet_cli.datasets.store import StoredScan
+from pcnet_cli.kernels.octree import Level, segments_of
+from pcnet_cli.kernels.segments import segment_sum
+from pcnet_cli.models.settings import Feature, Sampling
+
+WIDTHS: dict[Feature, int] = {"xyz": 3, "height": heights.WIDTH, "returns": 3, "color": 3}
+
+
+def feature_width(features: Iterable[Feature]) -> int:
+    return sum(WIDTHS[name] for name in features)
+
+
+def reach_of(features: Iterable[Feature]) -> int:
+    """How many voxels beyond a block its features look."""
+    return (heights.REACH + 1) * heights.VOXELS_PER_PIXEL if "height" in features else 1
+
+
+def features_of(
+    scan: StoredScan, rows: Array, voxels: Level[Tensor], around: Array, sampling: Sampling, variation: Variation | None
+) -> Tensor:
+    """(N, F) for the voxels that hold these rows. `around` (3, M) is every point within reach, in voxels.
+
+    A feature that the scan lacks, or that the variation drops, is all zeros.
+    """
+    points, side, halo = voxels.positions, sampling.core / sampling.voxel, sampling.halo / sampling.voxel
+    absent = set(OPTIONAL_FEATURES).difference(scan.survey.features).union(variation.dropped if variation else ())
+
+    def feature(name: Feature) -> Tensor:
+        if name in absent:
+            return points.new_zeros(len(points), WIDTHS[name])
+        if name == "xyz":
+            return (points - points.new_tensor((side / 2, side / 2, 0))) / (side / 2 + halo)
+        if name == "height":
+            return torch.from_numpy(heights.height_features(points.numpy().T, around, -halo, side + halo))
+        values = (_colors if name == "color" else _return_kinds)(scan, rows)
+        means = segment_sum(torch.from_numpy(values), segments_of(voxels), mean=True)
+        return variation.recoloured(means) if variation and name == "color" else means
+
+    return torch.cat(list(map(feature, sampling.features)), dim=1)
+
+
+def _colors(scan: StoredScan, rows: Array) -> Array:
+    """From -1 to 1."""
+    colors: Array = (scan.columns["color"].take(rows, axis=0) >> (scan.survey.color_bits - 8)).astype(np.float32)
+    return colors / 128 - 1
+
+
+def _return_kinds(scan: StoredScan, rows: Array) -> Array:
+    """Whether each is the only return of its pulse, an early one, or the last of several."""
+    number, count = scan.columns["returns"].take(rows, axis=0).T
+    return np.stack([count <= 1, number < count, (count > 1) & (number >= count)], axis=1).astype(np.float32)
