@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import numba
 import numpy as np
 import pytest
 import torch
@@ -38,23 +37,23 @@ def use_every_kernel():
 
 
 @pytest.fixture(scope="module")
-def argument_types():
+def arguments_of():
     with mock.patch.object(Kernel, "__call__", autospec=True, side_effect=Kernel.__call__) as launch:
         use_every_kernel()
-
-    def view(argument):
-        if torch.is_tensor(argument):
-            return argument.numpy()
-        return np.float32(argument) if isinstance(argument, float) else argument
-
-    return {call.args[0]: numba.typeof(tuple(map(view, call.args[2:]))) for call in launch.call_args_list}
+    return {
+        call.args[0]: [np.float32(a) if isinstance(a, float) else a for a in call.args[2:]]
+        for call in launch.call_args_list
+    }
 
 
 @pytest.mark.parametrize("kernel", sorted(KERNELS, key=lambda k: k.body.__name__), ids=lambda k: k.body.__name__)
-def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, argument_types, tmp_path):
+def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, arguments_of, tmp_path):
     from pcnet_cli.kernels.backend import gpu
 
-    threads, signature = gpu.driver(kernel.body, kernel.layout).py_func, (numba.int64, argument_types[kernel])
+    threads, signature = (
+        gpu.driver(kernel.body, kernel.layout).py_func,
+        gpu.signature(tuple(map(gpu.kind_of, arguments_of[kernel]))),
+    )
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=mock.Mock(compute_capability=(9, 0))):
         ptx, _ = gpu.cuda.compile_ptx(threads, signature, cc=(9, 0))
     (tmp_path / "kernel.ptx").write_text(ptx)

@@ -24,7 +24,7 @@ def _find(source: Path, units: Units | None) -> list[Source]:
 
 def _open(path: Path, relative: Path, units: Units | None) -> Source:
     scan, folders = open_measurable(path, units), (folder.lower() for folder in relative.parent.parts)
-    split = next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
+    split: SplitName = next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
     return Source(relative.as_posix(), path, split, lambda: (scan.chunks(), scan.count))
 
 

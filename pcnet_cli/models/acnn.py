@@ -79,9 +79,8 @@ class ACNN(Network):
         widths = [features]
         self.layers = nn.ModuleList()
         for depth in range(len(shape.centres)):
-            sizes = [shape.width << depth, shape.width << depth + 1]
-            self.layers.append(nn.ModuleList(RingBranch(widths[-1], size, shape.annular) for size in sizes))
-            widths.append(2 * sum(sizes))
+            self.layers.append(RingLayer(widths[-1], shape.width << depth, shape.annular))
+            widths.append(6 * shape.width << depth)
         self.summary = mlp(3 + widths[-1], *shape.global_widths)
         self.decoder = None if task is Task.CLASSIFICATION else Decoder(shape, widths)
         merged = self.decoder.width if self.decoder else shape.global_widths[-1]
@@ -115,15 +114,24 @@ class ACNN(Network):
 
     def forward(self, batch: Batch, structure: Hierarchy) -> Tensor:
         levels = [batch.features]
-        for branches, rings in zip(self.layers, structure.rings, strict=True):
-            levels.append(
-                torch.cat([branch(levels[-1], ring) for branch, ring in zip(branches, rings, strict=True)], 1)
-            )
+        for layer, rings in zip(self.layers, structure.rings, strict=True):
+            levels.append(layer(levels[-1], rings))
         merged = segment_max(self.summary(torch.cat([structure.top, levels[-1]], 1)), structure.top_clouds)
         if self.decoder:
             merged = self.decoder(batch, structure, levels[1:], merged)
         logits: Tensor = self.head(self.merge(merged))
         return logits
+
+
+class RingLayer(nn.Module):
+    """An inner and an outer ring, side by side: 6 × `width` channels."""
+
+    def __init__(self, features: int, width: int, annular: bool) -> None:
+        super().__init__()
+        self.inner, self.outer = RingBranch(features, width, annular), RingBranch(features, 2 * width, annular)
+
+    def forward(self, features: Tensor, rings: list[Rings]) -> Tensor:
+        return torch.cat([self.inner(features, rings[0]), self.outer(features, rings[1])], 1)
 
 
 class RingBranch(nn.Module):

@@ -66,7 +66,7 @@ def test_info_describes_each_kind_of_thing(pcnet, trained):
         ("train psicnn --name psicnn", "exists already"),
         ("eval nobody", "no model named 'nobody'"),
         ("eval --truth good.las --predicted raw.las", "coordinates differ"),
-        ("eval --truth blank.las --predicted good.las", "no labelled points"),
+        ("eval --truth blank.las --predicted blank.las", "no labelled points"),
         ("info nothing", "is no file"),
     ],
 )

@@ -4,7 +4,8 @@ import numpy as np
 import plyfile
 
 from pcnet_cli import load_model, read_cloud
-from pcnet_cli.engine import training
+from pcnet_cli.engine import runs
+from pcnet_cli.models.recipes import load_recipe
 from pcnet_cli.samples import SAMPLE_DATA
 from tests.scenes import TILE, select
 
@@ -12,7 +13,7 @@ ROOM = SAMPLE_DATA / "scan.las"
 
 
 def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch):
-    monkeypatch.setattr(training, "SAMPLE_MINUTES", 0.4)
+    monkeypatch.setattr(runs, "load_recipe", lambda *names: load_recipe(*names[:3], ["epochs=6", "batch_size=4"]))
     shutil.copy(ROOM, "scan.las")
     assert "Next: pcnet train acnn" in pcnet("prepare", "s3dis", "--blocks", "1x1x2").err
     assert f"{ROOM}" in pcnet("train", "acnn").err.splitlines()[-1]

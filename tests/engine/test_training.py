@@ -61,14 +61,15 @@ def test_resuming_never_starts_over_silently(workspace, monkeypatch):
         resumed_run(workspace, request())
 
 
-def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypatch):
+@pytest.mark.parametrize(("minutes", "step_seconds"), [(1, 3), (None, 9)], ids=["asked for", "on a sample"])
+def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypatch, minutes, step_seconds):
     clock, rates = SimpleNamespace(now=0.0), []
     monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    trainer = Trainer(new_run(workspace, request(minutes=1)), CPU)
+    trainer = Trainer(new_run(workspace, request(minutes=minutes)), CPU)
 
     def tick(status):
         rates.append(trainer.optimizer.param_groups[0]["lr"] / trainer.schedule.learning_rate)
-        clock.now += 3
+        clock.now += step_seconds
 
     trainer.train(tick)
     assert len(rates) == 21

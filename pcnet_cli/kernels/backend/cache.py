@@ -23,19 +23,19 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(folder.rglob("*.py")))).hexdigest()[:12]
 
 
-class CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once that a pause is the compiler's. Numba sends this event only when its cache has no answer."""
+@functools.cache
+def say_compiling() -> None:
+    """Once."""
+    log.info("Compiling kernels for this machine. Later runs will find them on disk.")
 
-    said = False
 
+class _CacheMisses(event.Listener):  # type: ignore[misc]
     def on_start(self, compilation: Any) -> None:
-        if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.said = True
-            log.info("Compiling kernels for this machine. Later runs will find them on disk.")
+        if compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+            say_compiling()
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
-NOTICE = CompileNotice()
-event.register("numba:compile", NOTICE)
+event.register("numba:compile", _CacheMisses())

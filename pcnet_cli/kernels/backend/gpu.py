@@ -1,29 +1,33 @@
 """Runs a kernel's body as a CUDA kernel on torch's current stream. The only user of numba-cuda."""
 
 import functools
-import warnings
+import threading
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 import torch
+from cuda.core import Stream
 from cuda.core.utils import StridedMemoryView
 from numba import cuda
 
-from pcnet_cli.kernels.backend.cache import cache_name
+from pcnet_cli.kernels.backend.cache import cache_name, say_compiling
 from pcnet_cli.kernels.backend.functions import LANES, Layout, product
 
 BLOCK = 128  # a power of two
 
 # numba-cuda 0.30 compiles with this alias, which NumPy 2.5 has dropped.
 vars(np).setdefault("row_stack", np.vstack)
-# The top of an octree is small by nature.
-warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-utilization")
 
 if not cuda.config.ENABLE_CUDASIM:
     from numba.cuda.extending import overload
 
     overload(product, target="cuda")(lambda a, b: lambda a, b: cuda.libdevice.fmul_rn(a, b))
+
+
+# Two threads that load one kernel at the same time corrupt numba-cuda's table of modules.
+_LAUNCHING = threading.Lock()
 
 
 def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any], device: torch.device) -> None:
@@ -32,9 +36,35 @@ def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list
         StridedMemoryView.from_dlpack(a.detach(), stream_ptr=-1) if isinstance(a, torch.Tensor) else a
         for a in arguments
     )
-    with cuda.gpus[device.index]:
-        stream = cuda.external_stream(torch.cuda.current_stream(device).cuda_stream)
-        driver(body, layout)[block_count(count, layout), BLOCK, stream](count, views)
+    with _LAUNCHING, torch.cuda.device(device):
+        stream = _stream(torch.cuda.current_stream(device).cuda_stream)
+        kernel = _compiled(body, layout, tuple(map(kind_of, arguments)))
+        kernel.launch((count, views), (block_count(count, layout), 1, 1), (BLOCK, 1, 1), stream)
+
+
+def kind_of(argument: Any) -> Any:
+    """What decides an argument's type in a kernel. Numba would take longer to find that than most kernels run."""
+    return (argument.dtype, argument.ndim) if isinstance(argument, torch.Tensor) else type(argument)
+
+
+def signature(kinds: tuple[Any, ...]) -> tuple[Any, Any]:
+    def example(kind: Any) -> Any:
+        return torch.empty((0,) * kind[1], dtype=kind[0], device="cpu").numpy() if isinstance(kind, tuple) else kind()
+
+    return numba.int64, numba.typeof(tuple(map(example, kinds)))
+
+
+@functools.cache
+def _compiled(body: Callable[..., Any], layout: Layout, kinds: tuple[Any, ...]) -> Any:
+    kernel = driver(body, layout).compile(signature(kinds))
+    if driver(body, layout).stats.cache_misses:
+        say_compiling()
+    return kernel
+
+
+@functools.cache
+def _stream(handle: int) -> Any:
+    return Stream.from_handle(handle)
 
 
 def block_count(count: int, layout: Layout) -> int:
