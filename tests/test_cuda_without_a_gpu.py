@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from pcnet_cli import kernels
-from pcnet_cli.kernels import bins, segments
+from pcnet_cli.kernels import bins, segments, surfaces
 from pcnet_cli.kernels.backend import Kernel
 from pcnet_cli.kernels.octree import segments_of
 
@@ -28,6 +28,7 @@ def use_every_kernel():
     points = torch.rand(50, 3)
     level = kernels.build_octree(points, 2).levels[0]
     kernels.spherical_bins(points, 1.0)
+    surfaces.local_surfaces(points, 5)
     bins.child_bins(points, level)
     kernels.radius_neighbors(points, 0.1)
     kernels.ring_neighbors(points, kernels.estimate_normals(points), kernels.farthest_points(points, 5), 0.0, 0.5, 4)

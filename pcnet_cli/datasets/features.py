@@ -12,9 +12,11 @@ from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES, Variation
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.kernels.octree import Level, segments_of
 from pcnet_cli.kernels.segments import segment_sum
+from pcnet_cli.kernels.surfaces import local_surfaces
 from pcnet_cli.models.settings import Feature, Sampling
 
-WIDTHS: dict[Feature, int] = {"xyz": 3, "height": heights.WIDTH, "returns": 3, "color": 3}
+WIDTHS: dict[Feature, int] = {"xyz": 3, "height": heights.WIDTH, "surface": 6, "returns": 3, "color": 3}
+SURFACE_NEIGHBOURS = 10
 
 
 def feature_width(features: Iterable[Feature]) -> int:
@@ -41,6 +43,8 @@ def features_of(
             return points.new_zeros(len(points), WIDTHS[name])
         if name == "xyz":
             return (points - points.new_tensor((side / 2, side / 2, 0))) / (side / 2 + halo)
+        if name == "surface":
+            return _surface(points)
         if name == "height":
             return torch.from_numpy(heights.height_features(points.numpy().T, around, -halo, side + halo))
         values = (_colors if name == "color" else _return_kinds)(scan, rows)
@@ -48,6 +52,14 @@ def features_of(
         return variation.recoloured(means) if variation and name == "color" else means
 
     return torch.cat(list(map(feature, sampling.features)), dim=1)
+
+
+def _surface(points: Tensor) -> Tensor:
+    """What tells a roof from a crown, each brought to about -1 to 1."""
+    flatness, thickness, across, rise, reach = local_surfaces(points, SURFACE_NEIGHBOURS).numpy()
+    reach += 0.1
+    columns = 2 * flatness - 1, np.log(thickness + 0.02) / 2 + 1, 5 * thickness / reach - 1, np.log(reach)
+    return torch.from_numpy(np.stack([*columns, np.arcsinh(4 * across), np.arcsinh(4 * rise)], axis=1))
 
 
 def _colors(scan: StoredScan, rows: Array) -> Array:

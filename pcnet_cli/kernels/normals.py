@@ -33,9 +33,13 @@ def estimate_normals(points: Values, k: int = 10, *, row_splits: Any = None) -> 
 
 
 def normals_of(tree: SearchTree, k: int = 10) -> Tensor:
+    return normals_from(tree, nearest(tree, k, tree.points)[0])
+
+
+def normals_from(tree: SearchTree, neighbors: Tensor) -> Tensor:
     points = tree.packed.points
     normals = torch.empty_like(points)
-    _normals(len(points), points, nearest(tree, k, tree.points)[0], normals)
+    _normals(len(points), points, neighbors, normals)
     return normals
 
 

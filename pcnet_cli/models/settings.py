@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Feature = Literal["xyz", "height", "returns", "color"]
+Feature = Literal["xyz", "height", "surface", "returns", "color"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=12)]
@@ -32,6 +32,8 @@ class Sampling(Settings):
     """Of more voxels, this many are drawn."""
     height: float | None = Field(None, gt=0)
     """A scan's heights are scaled so that it is this high. None keeps them true."""
+    rooms: tuple[float, float, float] | None = None
+    """With `height`: the lowest, the typical and the highest true height of the training scans."""
     features: tuple[Feature, ...]
     required: tuple[Feature, ...] = ()
     """The features that the model has not learnt to do without."""
@@ -39,6 +41,10 @@ class Sampling(Settings):
     @property
     def window(self) -> float:
         return self.core + 2 * self.halo
+
+    def is_room_high(self, true_height: float) -> bool:
+        """Whether a scan's lowest and highest points can be taken for the floor and the ceiling of one room."""
+        return self.rooms is None or 0.8 * self.rooms[0] <= true_height <= 1.25 * self.rooms[2]
 
 
 class Inputs(Settings):
