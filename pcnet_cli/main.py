@@ -47,7 +47,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run() -> None:
     """As a process of its own."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as for Ctrl-C, which removes scratch files
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) is signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)  # unwind as for Ctrl-C, which removes scratch files
     # Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, is wasted time.
     gc.set_threshold(200_000)
     try:

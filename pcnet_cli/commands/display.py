@@ -96,7 +96,7 @@ def _text(key: str, value: Any) -> str:
         case list():
             return ", ".join(_text(key, item) for item in value) or "none"
         case float() if key in LENGTHS:
-            return f"{value:.3g} m"
+            return f"{value:.4g} m"
         case float() if key.endswith(("iou", "accuracy", "precision", "share")):
             return f"{100 * value:.1f}%"
         case float():

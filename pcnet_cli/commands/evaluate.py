@@ -22,7 +22,7 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 def evaluate(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help="Runs or model files; counts are pooled.", show_default="the newest"),
+        typer.Argument(metavar="MODEL", help="Runs or model files; counts are pooled.", show_default="the newest"),
     ] = None,
     data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the model's own")] = None,
     split: Annotated[Split | None, typer.Option(help="The points to score.", show_default="test, or else val")] = None,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import torch
 
 Workdir = Annotated[Path, typer.Option(envvar=WORKDIR_VARIABLE, help="The folder that holds datasets and runs.")]
-Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda[:N]", help="Where to compute.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="all")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Votes = Annotated[int, typer.Option(min=1, max=64, help="Average this many shifted grids of blocks.")]

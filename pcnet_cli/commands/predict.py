@@ -24,7 +24,10 @@ def predict(
         list[Path], typer.Argument(metavar="INPUT...", help="LAS, LAZ or PLY files, or folders of them.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A file, or a folder for several. QGIS and Potree need .las or .laz.")
+        str,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A file, or a folder for several. QGIS and Potree need .las or .laz."
+        ),
     ],
     model: Annotated[
         str | None, typer.Option(help="A run or a model file.", show_default="the newest run that fits")
@@ -33,7 +36,7 @@ def predict(
     file_format: Annotated[
         Format | None, typer.Option("--format", help="Of the files in an output folder.", show_default="the input's")
     ] = None,
-    confidence: Annotated[bool, typer.Option(help="Write each label's probability too.")] = True,
+    no_confidence: Annotated[bool, typer.Option("--no-confidence", help="Leave out each label's probability.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Label a scan that the model does not fit.")] = False,
     units: Units = None,
@@ -59,12 +62,13 @@ def predict(
             say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
 
     suffix = f".{file_format}" if file_format else None
-    jobs = outputs.plan_jobs(inputs, output, suffix, None if units is None else parse_units(units))
     models = prediction.candidate_models(Workspace(workdir), model, chosen)
-    options = prediction.Options(votes, confidence, overwrite, force)
+    jobs = outputs.plan_jobs(inputs, output, suffix, None if units is None else parse_units(units))
+    options = prediction.Options(votes, not no_confidence, overwrite, force)
     with progress() as stages:
         files = list(prediction.label_files(jobs, models, options, announce, stages))
-    show(_summary(files), as_json)
+    summary = _summary(files)
+    show(summary if as_json else {key: value for key, value in summary.items() if value}, as_json)
     suggest(DEFAULT_WORKDIR, "info", files[0].target)
 
 

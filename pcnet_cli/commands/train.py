@@ -68,7 +68,8 @@ def train(
     state = run.state
     facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
     show(facts | {"validation_iou": state.card.validation_iou}, as_json)
-    suggest(workdir, "eval")
+    if state.card.validation_iou is not None or run.dataset.split("test", state.request.test):
+        suggest(workdir, "eval")
     suggest_prediction(workdir, state.card.trained_on)
 
 

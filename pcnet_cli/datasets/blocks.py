@@ -70,7 +70,7 @@ def cut_block(
     if not (in_core := _within(xyz, 0)).any():
         return None
     inside = np.flatnonzero(_within(xyz, sampling.halo / sampling.core) if sampling.halo else in_core)
-    floor = 0 if sampling.height else np.quantile(xyz[2].take(inside), FLOOR_QUANTILE, method="lower")
+    floor = 0 if sampling.height else _floor_of(xyz[2].take(inside))
     xyz[2] -= floor - NUDGE / sampling.core
     around = _in_voxels(xyz, sampling)
 
@@ -87,10 +87,19 @@ def cut_block(
     return Block(points, features, examples, rows[in_core], voxels.parents.numpy()[in_core], centroids)
 
 
+def _margin(sampling: Sampling) -> float:
+    """How far beyond the core any point matters."""
+    return sampling.halo + reach_of(sampling.features) * sampling.voxel
+
+
+def _floor_of(heights: Array) -> float:
+    return float(np.quantile(heights, FLOOR_QUANTILE, method="lower")) if len(heights) else 0
+
+
 def _rows_around(
     scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...], variation: Variation | None
 ) -> Array:
-    reach = (sampling.window / 2 + reach_of(sampling.features) * sampling.voxel) * (variation.reach if variation else 1)
+    reach = (sampling.core / 2 + _margin(sampling)) * (variation.reach if variation else 1)
     x, y = (np.add((place.column, place.row), place.shift) + 0.5) * sampling.core
     rows = scan.rows_near(x, y, reach)
     if variation:
@@ -109,6 +118,10 @@ def _in_cores(scan: StoredScan, rows: Array, place: Place, sampling: Sampling, v
     np.divide(scan.columns["z"].take(rows), core, out=xyz[2])
     if sampling.height:
         floor, ceiling = scan.floor_and_ceiling
+        if sampling.rooms and not sampling.is_room_high(ceiling - floor):
+            # No ceiling, or more than a room: scaling by its own height would stretch or flatten everything.
+            floor = core * _floor_of(xyz[2, _within(xyz, _margin(sampling) / core)])
+            ceiling = floor + sampling.rooms[1]
         xyz[2] = (xyz[2] - floor / core) * (sampling.height / max(ceiling - floor, core / 10))
     if variation:
         xyz[:2] -= 0.5

@@ -56,7 +56,16 @@ def prepare(
     sources = kind.find(source, units)
     if test is not None:
         splits = with_test_files([scan.name for scan in sources], [scan.split for scan in sources], test)
+        if moved := [scan.name for scan, split in zip(sources, splits, strict=True) if scan.split == "test" != split]:
+            log.warning(
+                "--test leaves out %d usual test files, such as %s. They are now for training.", len(moved), moved[0]
+            )
         sources = [replace(scan, split=split) for scan, split in zip(sources, splits, strict=True)]
+
+    if all(scan.split != "train" for scan in sources):
+        raise InputError(
+            f"{source} has no files for training: all are in its test or val split. Add some, or use --test."
+        )
 
     own_name = source.stem if source.is_file() else source.resolve().name
     target = workspace.datasets.vacancy(name, f"{kind_name}-sample" if is_sample else own_name)
@@ -71,7 +80,7 @@ def prepare(
         manifest = Manifest(
             kind=kind_name,
             is_sample=is_sample,
-            classes=classes or _classes_in([file.entry.survey for file in files]),
+            classes=classes or _classes_in([file.entry.survey for file in files], source),
             spacing=spacing,
             extent=extent,
             block=world_pitch(blocks.side),
@@ -112,21 +121,28 @@ def _store(sources: list[Source], folder: Path, classes: Classes | None, progres
 
 
 def _require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
-    # Software that has classified nothing writes 0 or 1 throughout.
-    found = set(Classes.of_codes(survey.codes, survey.asprs).listed_codes) - ({1} if survey.asprs else set())
-    if not found and not (classes and set(classes.listed_codes) & set(survey.codes)):
+    found = Classes.of_codes(survey.codes, survey.asprs).listed_codes
+    is_blank = found in ((), (0,), (1,))  # what software writes when it has classified nothing
+    if is_blank and not (classes and set(classes.listed_codes) & set(survey.codes)):
         raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
 
 
 def _require_separate_splits(files: list[SourceFile]) -> None:
-    first_with = {file.digest: file for file in reversed(files)}
+    first_with = {file.entry.survey.identity: file for file in reversed(files)}
     for file in files:
-        if (twin := first_with[file.digest]).split != file.split:
+        if (twin := first_with[file.entry.survey.identity]).split != file.split:
             raise InputError(f"{twin.name} and {file.name} are the same scan in two splits. Remove one of them.")
 
 
-def _classes_in(surveys: list[Survey]) -> Classes:
-    codes = {code for survey in surveys for code in Classes.of_codes(survey.codes, survey.asprs).listed_codes}
+def _classes_in(surveys: list[Survey], source: Path) -> Classes:
+    meant = [set(Classes.of_codes(survey.codes, survey.asprs).listed_codes) for survey in surveys]
+    codes = set[int]().union(*meant)
+    for survey, own in zip(surveys, meant, strict=True):
+        if unclear := codes.intersection(survey.codes) - own:
+            raise InputError(
+                f"In {source}, code {min(unclear)} means no class in the LAS files but may be one in the others. "
+                "List the classes with --classes."
+            )
     return Classes.of_codes(codes, all(survey.asprs for survey in surveys))
 
 

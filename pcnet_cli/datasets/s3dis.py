@@ -3,6 +3,7 @@
 import codecs
 import logging
 import math
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,7 +16,7 @@ from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.datasets.kind import Blocks, Kind, Source
 from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Units
+from pcnet_cli.formats import Units, files_below
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,12 @@ MOST_DAMAGED_LINES = 3
 def _find(source: Path, units: Units | None) -> list[Source]:
     if units:
         raise InputError("S3DIS is in metres. Leave out --units.")
-    folders = sorted(path for path in source.rglob("Annotations") if _object_files(path))
+    folders = sorted({path.parent for path in files_below(source) if path.match("Annotations/*.txt")})
     if not folders:
         raise InputError(f"{source} holds no S3DIS rooms. Name the folder that has {LAYOUT} and so on.")
     rooms: dict[str, Source] = {}
     for folder in folders:
-        room = folder.resolve().parent
+        room = Path(os.path.abspath(folder)).parent  # noqa: PTH100 - a link keeps its own name
         name = f"{room.parent.name}/{room.name}"
         if name in rooms:
             raise InputError(f"{source} holds {name} twice. Name the folder of one version of S3DIS.")

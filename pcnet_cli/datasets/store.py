@@ -135,7 +135,7 @@ class StoredScan:
         for rows in self.slices():
             lowest = np.sort(np.append(lowest, self.columns["z"][rows]))[:strays]
             highest = np.sort(np.append(highest, self.columns["z"][rows]))[-strays:]
-        return float(lowest[-1]), float(highest[0])
+        return (float(lowest[-1]), float(highest[0])) if len(lowest) else (0, 0)
 
     def slices(self) -> Iterator[slice]:
         """All rows, a bounded number at a time."""

@@ -1,5 +1,6 @@
 """What one pass over a scan finds out about it."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -29,6 +30,12 @@ class Survey(BaseModel):
     color_bits: int
     """8 or 16, or 0 for a scan without colour or with nothing but black."""
     has_returns: bool
+
+    @property
+    def identity(self) -> str:
+        """The same for a copy of the scan in another format or order."""
+        corners = np.round([self.low, self.high], 2).tolist()
+        return hashlib.sha256(repr((self.points, corners, self.codes)).encode()).hexdigest()[:12]
 
     @property
     def features(self) -> list[str]:

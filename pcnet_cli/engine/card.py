@@ -27,6 +27,10 @@ class TrainingData(BaseModel):
     is_sample: bool
     test: str | None
     """The pattern that picked the test files, if they were not the dataset's own."""
+    with_val: bool
+    """Whether the validation split was trained on too."""
+    scans: list[str]
+    """The identities of those that it has learnt from."""
     spacing: float
     extent: float
 

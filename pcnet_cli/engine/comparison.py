@@ -1,5 +1,6 @@
 """Scores labelled files against true ones, point by point."""
 
+import logging
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Scan, find_scans, open_scan
 from pcnet_cli.progress import Progress, silent
+
+log = logging.getLogger(__name__)
 
 SAME_PLACE = 0.011
 """Another program may have rounded the coordinates to centimetres."""
@@ -38,6 +41,12 @@ def compare(truth: Path, predicted: Path, classes: Classes | None = None, progre
     classes = classes or Classes.of_codes((keys >> 32).tolist(), all(true.asprs for true, _ in pairs))
     if not set(classes.listed_codes) & set((keys >> 32).tolist()):
         raise InputError(f"{truth} has no labelled points to score. Check --truth and --classes.")
+    unscored = {key: count for key, count in counts.items() if key >> 32 not in classes.listed_codes}
+    if unscored:
+        codes = ", ".join(map(str, sorted({key >> 32 for key in unscored})))
+        log.info(
+            "Not scored: %d points with the true codes %s. --classes can list them.", sum(unscored.values()), codes
+        )
     confusion = Confusion(classes)
     confusion.add(keys >> 32, keys.astype(np.int32), np.array(list(counts.values())))
     return confusion

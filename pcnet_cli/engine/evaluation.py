@@ -37,9 +37,15 @@ def set_exam(workspace: Workspace, model: Model, data: str | None = None, split:
     if not set(model.card.classes.written_codes.tolist()) & set(dataset.classes.listed_codes):
         raise InputError(f"{model.name} writes none of the codes of {dataset.name}. Choose another dataset.")
     test = trained_on.test if is_own else None
-    split = split or ("test" if dataset.split("test", test) else "val")
+    if split is None:
+        split = "test" if dataset.split("test", test) else "val"
+        if split == "val" and is_own and trained_on.with_val:
+            raise InputError(f"{model.name} has learnt from all of {dataset.name}. Score it on other --data.")
     if not (parts := dataset.split(split, test)):
         raise InputError(f"{dataset.name} has no labelled points in its {split} split. Choose another with --split.")
+    is_held_out = is_own and split == "val" and not trained_on.with_val
+    if not is_held_out and (seen := sum(part.scan.survey.identity in trained_on.scans for part in parts)):
+        log.warning("%s has learnt from %d of these %d scans, so the score flatters it.", model.name, seen, len(parts))
     if reasons := [reason for part in parts if (reason := misfit(model.card, part.scan.survey))]:
         log.warning("%s does not fit %d of the scans: %s.", model.name, len(reasons), reasons[0])
     return Exam(model, dataset, split, parts)

@@ -2,6 +2,9 @@
 
 import logging
 
+import numpy as np
+
+from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
 
@@ -21,11 +24,11 @@ def misfit(card: Card, survey: Survey) -> str | None:
     known = card.trained_on
     sparser, wider = survey.spacing / known.spacing, survey.extent / known.extent
     scales = (
-        f"its points are {survey.spacing:.2g} m apart over {survey.extent:,.0f} m, "
-        f"and the model knows {known.spacing:.2g} m over {known.extent:,.0f} m"
+        f"its points are {_rounded(survey.spacing)} m apart over {_rounded(survey.extent)} m, "
+        f"and the model knows {_rounded(known.spacing)} m over {_rounded(known.extent)} m"
     )
-    is_indoor = known.extent < LARGEST_ROOM
-    if sparser > 10 or (is_indoor and sparser > 2 and wider > 4 and survey.spacing > SPARSEST_INDOORS):
+    knows_rooms = known.extent < LARGEST_ROOM and known.spacing < SPARSEST_INDOORS
+    if sparser > 10 or (knows_rooms and wider > 4 and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
     if sparser < 1 / 3 and survey.extent < 0.6 * card.sampling.core:
@@ -33,7 +36,17 @@ def misfit(card: Card, survey: Survey) -> str | None:
     return None
 
 
-def warn_if_sparse(card: Card, survey: Survey, name: str) -> None:
-    if survey.spacing and survey.spacing > 2.5 * card.trained_on.spacing:
-        densities = survey.spacing**-2, card.trained_on.spacing**-2
-        log.warning("%s has %.2g points/m², and the model learnt from %.3g. Expect poorer labels.", name, *densities)
+def warn_if_unfamiliar(card: Card, scan: StoredScan, name: str) -> None:
+    spacing, known = scan.survey.spacing, card.trained_on.spacing
+    if spacing and spacing > 2.5 * known:
+        densities = _rounded(spacing**-2), _rounded(known**-2)
+        log.warning("%s has %s points/m², and the model learnt from %s. Expect poorer labels.", name, *densities)
+    if card.sampling.rooms and not card.sampling.is_room_high(height := float(np.ptp(scan.floor_and_ceiling))):
+        log.warning(
+            "%s is %.1f m high, so it is taken as one storey of the usual %.1f m. Label several storeys one by one.",
+            *(name, height, card.sampling.rooms[1]),
+        )
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

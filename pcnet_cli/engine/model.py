@@ -16,7 +16,7 @@ from pcnet_cli.cloud import UNLABELLED, Array, Cloud, Prediction
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.engine.card import Card, damaged, read_tensors
 from pcnet_cli.engine.devices import choose_device
-from pcnet_cli.engine.fit import misfit, warn_if_sparse
+from pcnet_cli.engine.fit import misfit, warn_if_unfamiliar
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
 from pcnet_cli.nn.layers import for_inference
@@ -97,7 +97,7 @@ class Model:
     def label(self, spill: Spill, votes: int, progress: Progress = silent) -> None:
         """The second pass: fills in the spill's prediction."""
         scan, codes = spill.scan, self.card.classes.written_codes
-        warn_if_sparse(self.card, scan.survey, spill.name)
+        warn_if_unfamiliar(self.card, scan, spill.name)
         for scored in self.tiler.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder):
             (classes, confidence), index = scored.best(), scan.columns["index"].take(scored.rows)
             spill.prediction.labels[index] = codes.take(classes)

@@ -1,6 +1,7 @@
 """Which file each input of a prediction goes to, and whether one that is there already may be replaced."""
 
 import hashlib
+import os
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -56,10 +57,10 @@ class Job:
         )
 
 
-def plan_jobs(inputs: list[Path], output: Path, suffix: str | None, units: Units | None) -> list[Job]:
-    """One file goes to the file `output`. Several, or a folder, go into the folder `output` under their own names."""
-    one_file = len(inputs) == 1 and not inputs[0].is_dir()
-    if one_file and not output.is_dir() and (output.suffix or not suffix):
+def plan_jobs(inputs: list[Path], destination: str, suffix: str | None, units: Units | None) -> list[Job]:
+    """One file goes to a file. Several, or a folder, go into a folder under their own names."""
+    output, one_file = Path(destination), len(inputs) == 1 and not inputs[0].is_dir()
+    if one_file and not output.is_dir() and not destination.endswith(("/", os.sep)) and (output.suffix or not suffix):
         if suffix and suffix != output.suffix.lower():
             raise InputError(f"{output} does not end in {suffix}. For one file, leave out --format.")
         jobs = [Job(open_measurable(inputs[0], units), output)]
@@ -76,12 +77,19 @@ def _jobs_into_folder(inputs: list[Path], output: Path, suffix: str | None, unit
     jobs: dict[str, Job] = {}
     for given in inputs:
         for path in find_scans(given):
-            if given.resolve() in output.resolve().parents and output.resolve() in path.resolve().parents:
+            source = open_measurable(path, units)
+            if (
+                source.stamp
+                and given.resolve() in output.resolve().parents
+                and output.resolve() in path.resolve().parents
+            ):
                 continue  # an earlier run's output, in a folder inside the input's
             target = output / (path.relative_to(given) if given.is_dir() else path.name)
-            job = Job(open_measurable(path, units), target.with_suffix(suffix or path.suffix))
+            job = Job(source, target.with_suffix(suffix or path.suffix))
             if (first := jobs.setdefault(str(job.target).casefold(), job)) is not job:
                 raise InputError(f"{first.source.path} and {path} would both go to {job.target}. Label them apart.")
+    if not jobs:
+        raise InputError(f"{inputs[0]} holds only the outputs in {output}. Name the scans to label.")
     sources = {job.source.path.resolve() for job in jobs.values()}
     if clashes := [job.target for job in jobs.values() if job.target.resolve() in sources]:
         raise InputError(f"{clashes[0]} is one of the inputs. Give the output another folder.")

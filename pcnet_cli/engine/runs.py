@@ -1,13 +1,16 @@
 """A training run on disk: its plan, its checkpoint while it lasts, and its model when it is done."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 from torch import Tensor
 
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES
 from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.splits import Part
 from pcnet_cli.engine.card import Card, TrainingData, read_tensors, write_tensors
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
@@ -39,6 +42,8 @@ class State(Stored):
     card: Card
     step: int = 0
     seconds: float = 0
+    idle_seconds: float = 0
+    """Of those, the ones spent on starting up and compiling."""
     validations: int = 0
     """How many of the planned ones are behind."""
     validated_step: int | None = None
@@ -55,6 +60,9 @@ class Run:
     def save_checkpoint(self, tensors: dict[str, Tensor]) -> None:
         write_tensors(self.folder / CHECKPOINT_FILE, self.state, tensors)
 
+    def discard(self) -> None:
+        shutil.rmtree(self.folder)
+
     def finish(self, weights: dict[str, Tensor]) -> Path:
         write_tensors(self.folder / MODEL_FILE, self.state.card, weights)
         (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
@@ -68,25 +76,33 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     manifest = dataset.manifest
     prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key))]
     recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, prepared + (request.changes or []))
+    if not (parts := dataset.split("train", request.test)):
+        raise InputError(f"--test {request.test!r} leaves {dataset.name} no training points. Match fewer files.")
+    if not recipe.schedule.validation:
+        parts += dataset.split("val", request.test)
     card = Card(
         network=request.network,
         shape=recipe.network,
         task=Task.SEGMENTATION,
         classes=dataset.classes,
         bfloat16=recipe.schedule.bfloat16,
-        sampling=_sampling(recipe, dataset, request.test),
+        sampling=_sampling(recipe, dataset, parts),
         trained_on=TrainingData(
             name=dataset.name,
             kind=manifest.kind,
             fingerprint=dataset.fingerprint,
             is_sample=manifest.is_sample,
             test=request.test,
+            with_val=not recipe.schedule.validation,
+            scans=sorted({part.scan.survey.identity for part in parts}),
             spacing=manifest.spacing,
             extent=manifest.extent,
         ),
     )
     settled = {"data": dataset.name, "recipe": request.recipe or "tuned", "seed": request.seed or 0}
     state = State(request=request.model_copy(update=settled), recipe=recipe, card=card)
+    if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
+        raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
     folder = workspace.runs.vacancy(name, request.network)
     with replacing(folder) as partial:
         partial.mkdir()
@@ -116,9 +132,9 @@ def resumed_run(workspace: Workspace, request: Request, name: str | None = None)
     return Run(folder, dataset, state, tensors)
 
 
-def _sampling(recipe: Recipe, dataset: Dataset, test: str | None) -> Sampling:
-    if not (surveys := [part.scan.survey for part in dataset.split("train", test)]):
-        raise InputError(f"{dataset.name} has no training points. Put some files outside its test and val splits.")
+def _sampling(recipe: Recipe, dataset: Dataset, parts: list[Part]) -> Sampling:
+    surveys = [part.scan.survey for part in parts]
+    heights = [np.ptp(part.scan.floor_and_ceiling) for part in parts if dataset.manifest.height]
     unknown = set(OPTIONAL_FEATURES).difference(*(survey.features for survey in surveys))
     if not (features := tuple(name for name in recipe.inputs.features if name not in unknown)):
         raise InputError(f"{dataset.name} has none of the features {', '.join(recipe.inputs.features)}. Add height.")
@@ -135,6 +151,7 @@ def _sampling(recipe: Recipe, dataset: Dataset, test: str | None) -> Sampling:
         voxel=block / voxels,
         points=inputs.points,
         height=dataset.manifest.height,
+        rooms=tuple(np.quantile(heights, (0, 0.5, 1))) if heights else None,
         features=features,
         required=() if recipe.augmentation.feature_dropout else always_there,
     )

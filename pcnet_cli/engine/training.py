@@ -1,5 +1,6 @@
 """The training loop."""
 
+import copy
 import itertools
 import math
 import time
@@ -61,6 +62,7 @@ class Trainer:
         self.seconds = 60 * (request.minutes or (SAMPLE_MINUTES if is_demonstration else math.inf))
         self.steps = (request.epochs or (math.inf if request.minutes else self.schedule.epochs)) * self.steps_per_epoch
         self.validation_seconds = 0.0
+        self.loaders = min(1 if device.type == "cpu" else MOST_LOADERS, torch.get_num_threads() - 1)
 
         torch.manual_seed(self.seed)
         self.network = card.build().to(device)
@@ -73,10 +75,10 @@ class Trainer:
 
     def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
         """Train to the end of the schedule, and write the weights that did best on the validation split."""
+        self._warm_up()
         state, recent = self.state, _Recent(self.state.step, self.done)
         checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
-        loaders = 1 if self.device.type == "cpu" else min(MOST_LOADERS, torch.get_num_threads())
-        with closing(run_ahead(self._load, itertools.count(state.step), loaders)) as batches:
+        with closing(run_ahead(self._load, itertools.count(state.step), self.loaders)) as batches:
             while state.validations < len(VALIDATION_POINTS):
                 if loaded := next(batches):
                     recent.add_loss(self._step(*loaded))
@@ -96,8 +98,17 @@ class Trainer:
     @property
     def done(self) -> float:
         """The share of the schedule: of its steps, or of its time less what the last validation will take."""
-        spent = time.monotonic() - self.started + self.validation_seconds
-        return min(1, max(self.state.step / self.steps, spent / self.seconds))
+        idle = self.state.idle_seconds
+        spent = time.monotonic() - self.started - idle + self.validation_seconds
+        # A first run compiles. If that has eaten most of a short budget, overrunning beats an untrained model.
+        return min(1, max(self.state.step / self.steps, spent / max(self.seconds - idle, self.seconds / 2)))
+
+    def _warm_up(self) -> None:
+        """Compile on a copy of the network, so that the schedule starts when the learning does."""
+        [loaded] = run_ahead(self._load, [0], self.loaders)
+        if loaded:
+            logits_of(copy.deepcopy(self.network), *loaded[:2], self.schedule.bfloat16).sum().backward()
+        self.state.idle_seconds += time.monotonic() - self.started - self.state.seconds
 
     def _load(self, step: int) -> tuple[Batch, Any, Tensor] | None:
         if drawn := self.sampler.batch(step, self.schedule.batch_size, self.device):
@@ -114,6 +125,7 @@ class Trainer:
         loss.backward()
         self.optimizer.step()
         if not math.isfinite(value := loss.item()):
+            self.run.discard()
             raise InputError(f"{self.run.folder.name} has diverged. Train anew with a lower --set learning_rate.")
         return value
 

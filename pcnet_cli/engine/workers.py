@@ -13,6 +13,9 @@ Result = TypeVar("Result")
 
 def run_ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Generator[Result, None, None]:
     """`map(work, jobs)`, with a few results ready in advance. Within a job, torch and the kernels use one thread."""
+    if not threads:
+        yield from map(work, jobs)
+        return
     own_threads, pending = torch.get_num_threads(), deque[Future[Result]]()
     pool = ThreadPoolExecutor(threads, initializer=_keep_to_one_thread)
     try:

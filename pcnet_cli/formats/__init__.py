@@ -3,6 +3,7 @@
 from pcnet_cli.formats.files import (
     SUFFIXES,
     check_output,
+    files_below,
     find_scans,
     open_measurable,
     open_scan,
@@ -17,6 +18,7 @@ __all__ = [
     "Scan",
     "Units",
     "check_output",
+    "files_below",
     "find_scans",
     "open_measurable",
     "open_scan",

@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -64,11 +64,16 @@ def find_scans(source: Path) -> list[Path]:
     """The scans at any depth in a folder, hidden ones aside. A file is its own list."""
     if not source.is_dir():
         return [source]
-    found = (path for path in source.rglob("*") if path.suffix.lower() in FORMATS and not path.is_dir())
-    visible = sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(source).parts))
-    if not visible:
+    if not (found := [path for path in files_below(source) if path.suffix.lower() in FORMATS]):
         raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
-    return visible
+    return found
+
+
+def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """In order, hidden ones aside. Links are followed, since people build splits from them, but never in a circle."""
+    if (real := folder.resolve()) not in above:
+        for path in sorted(folder.glob("[!.]*")):
+            yield from files_below(path, (*above, real)) if path.is_dir() else [path]
 
 
 def read_cloud(path: str | os.PathLike[str], units: str | None = None) -> Cloud:

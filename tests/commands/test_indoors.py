@@ -7,12 +7,12 @@ from pcnet_cli import load_model, read_cloud
 from pcnet_cli.engine import runs
 from pcnet_cli.models.recipes import load_recipe
 from pcnet_cli.samples import SAMPLE_DATA
-from tests.scenes import TILE, select
+from tests.scenes import TILE, select, write_scene
 
 ROOM = SAMPLE_DATA / "scan.las"
 
 
-def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch):
+def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch, tmp_path):
     monkeypatch.setattr(runs, "load_recipe", lambda *names: load_recipe(*names[:3], ["epochs=6", "batch_size=4"]))
     shutil.copy(ROOM, "scan.las")
     assert "Next: pcnet train acnn" in pcnet("prepare", "s3dis", "--blocks", "1x1x2").err
@@ -23,7 +23,8 @@ def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch):
     z = room.xyz[:, 2]
     assert np.mean(labels[z > z.max() - 0.03] == 0) > 0.8
     assert np.mean(labels[z < z.min() + 0.03] == 1) > 0.8
-    assert "does not fit" in pcnet("predict", TILE, "-o", "tile.ply").err
+    for airborne in (TILE, write_scene(tmp_path / "dense.las", side=40, points=80_000)):
+        assert "does not fit" in pcnet("predict", airborne, "-o", "tile.ply").err
 
     model, order = load_model(), np.random.default_rng(0).permutation(len(room))
     assert np.array_equal(model.predict(select(room, order)).labels, labels[order])
@@ -51,4 +52,5 @@ def test_the_paper_recipe_trains_on_train_and_val_and_keeps_the_last_weights(pcn
     pcnet("prepare", "s3dis")
     facts = pcnet("train", "acnn", "--recipe", "paper", "--set", "batch_size=2", "--minutes", 0.02, "--json").json()
     assert facts["validation_iou"] is None
+    assert "flatters" in pcnet("eval", "--split", "val").err
     assert pcnet("info", "acnn", "--json").json()["parameters"] == 3_500_237

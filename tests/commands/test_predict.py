@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import laspy
 import numpy as np
@@ -90,3 +91,20 @@ def test_a_model_that_needs_colour_refuses_a_black_scan(pcnet, tmp_path):
     pcnet("train", "psicnn", "--epochs", 1, "--set", "feature_dropout=0")
     assert "needs color" in pcnet("predict", write_scene(tmp_path / "black.las"), "-o", "out.las").err
     assert pcnet("predict", "black.las", "-o", "out.las", "--force").status == 0
+
+
+def test_an_output_folder_inside_the_input_never_costs_an_original(predict, tmp_path):
+    write_scene(tmp_path / "tiles" / "a.las")
+    assert predict("tiles/a.las", "-o", "tiles/out/").status == 0
+    assert predict("tiles", "-o", "tiles/out", "--json").json()["up_to_date"] == [str(Path("tiles/out/a.las"))]
+    write_scene(tmp_path / "tiles" / "out" / "a.las", seed=1)
+    assert "one of the inputs" in predict("tiles", "-o", "tiles/out", "--overwrite").err
+
+
+def test_a_scan_in_feet_gets_the_same_labels(predict, model):
+    scan = laspy.create(point_format=6)
+    xyz = read_cloud(UNSEEN).xyz % 1000
+    scan.header.scales, scan.xyz = np.full(3, 1e-5), xyz / 0.3048
+    scan.write("feet.las")
+    predict("feet.las", "-o", "out.las", "--units", "ft")
+    assert np.mean(laspy.read("out.las").classification == model.predict(xyz).labels) > 0.995

@@ -65,6 +65,12 @@ def test_the_halo_gives_context_and_a_point_that_is_not_drawn_copies_the_nearest
     assert np.array_equal(distances[range(100), block.owners()], distances.min(1))
 
 
+@pytest.mark.parametrize("top", [101, 115], ids=["no ceiling", "a tree outside"])
+def test_a_scan_that_is_not_room_high_gets_the_usual_scale(tmp_path, top):
+    xyz = np.array([[1, 1, 100.0], [5, 5, 101], [50, 50, top]])
+    assert cut(tmp_path, Cloud(xyz), "xyz", height=2, rooms=(3, 4, 5)).points[:, 2].tolist() == [0, 0.5]
+
+
 def test_a_height_scales_the_whole_room_not_each_block(tmp_path):
     xyz = np.array([[1, 1, 101.0], [5, 5, 102], [50, 50, 100], [50, 50, 104]])
     assert cut(tmp_path, Cloud(xyz), "xyz", height=2).points[:, 2].tolist() == [0.5, 1]

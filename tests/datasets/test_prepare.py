@@ -1,12 +1,13 @@
 import os
-import shutil
 
 import laspy
 import numpy as np
+import plyfile
 import pytest
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.kind import Blocks
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.datasets.sampler import Sampler
 from pcnet_cli.datasets.splits import SPLITS
@@ -98,7 +99,7 @@ def test_nothing_is_replaced(workspace, source):
 
 
 def test_a_copy_of_a_test_file_among_the_training_files_is_refused(workspace, source):
-    shutil.copy(source / "Test/c.las", source / "train")
+    laspy.read(source / "Test/c.las").write(source / "train/copy.laz")
     with pytest.raises(InputError, match="same scan in two splits"):
         prepare(workspace, "scans", source)
 
@@ -121,3 +122,50 @@ def test_a_damaged_or_newer_dataset_is_refused(workspace, source):
     (folder / "manifest.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="format version 99"):
         Dataset(folder)
+
+
+def test_a_linked_folder_is_read_and_a_circle_of_links_is_not(workspace, source, tmp_path):
+    (source / "val").symlink_to(write_scene(tmp_path / "elsewhere" / "v.las", seed=9).parent)
+    (source / "train" / "up").symlink_to(source)
+    dataset = prepare(workspace, "scans", source)
+    assert (files_in(dataset, "val"), len(dataset.scans)) == ({"val/v.las"}, 4)
+
+
+def write_ply(path, labels):
+    xyz = np.random.default_rng(0).uniform(0, 20, (len(labels), 3))
+    vertices = np.rec.fromarrays([*xyz.T, np.float32(labels)], names="x,y,z,scalar_Classification")
+    plyfile.PlyData([plyfile.PlyElement.describe(vertices, "vertex")]).write(path)
+    return path
+
+
+def test_0_and_7_are_classes_in_ply_but_unclear_beside_las(workspace, source):
+    ply = write_ply(source / "train" / "p.ply", [0, 7, 300] * 500)
+    assert prepare(workspace, "scans", ply).classes.listed_codes == (0, 7, 300)
+    with pytest.raises(InputError, match="code 7 means no class"):
+        prepare(workspace, "scans", source)
+    write_ply(ply, [0] * 1500)
+    with pytest.raises(InputError, match="no labels"):
+        prepare(workspace, "scans", source)
+
+
+def test_units_are_converted(workspace, source):
+    metres, feet = (prepare(workspace, "scans", source, units=(unit, unit)).manifest for unit in (1, 0.3048))
+    assert feet.extent == pytest.approx(0.3048 * metres.extent)
+
+
+def test_a_rare_class_is_drawn_far_more_often_than_it_occurs(workspace, tmp_path):
+    scan = laspy.read(write_scene(tmp_path / "data/train/a.las", codes=(2,), points=20_000, side=100))
+    scan.classification[(scan.x < 500_005) & (scan.y < 5_400_005)] = 6
+    scan.write(tmp_path / "data/train/a.las")
+    write_scene(tmp_path / "data/val/b.las")
+    dataset = prepare(workspace, "scans", tmp_path / "data", blocks=Blocks(10))
+
+    def share_of_blocks_with_it(*changes):
+        recipe, sampling = (
+            load_recipe("psicnn", "tuned", "scans", changes),
+            Sampling(core=10, voxel=1, features=("xyz",)),
+        )
+        sampler = Sampler(dataset.split("train"), dataset.classes, sampling, recipe, seed=0)
+        return np.mean([1 in sampler.draw(step, 0)[1] for step in range(60)])
+
+    assert share_of_blocks_with_it() > 0.3 > 0.1 > share_of_blocks_with_it("balance=0")

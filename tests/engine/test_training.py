@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import training
 from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.loss import labelling_loss
@@ -125,3 +126,25 @@ def test_a_training_step_on_the_gpu_matches_the_cpu(workspace, device):
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)
     cpu, gpu = (torch.cat([p.grad.flatten().cpu() for p in trainer.network.parameters()]) for trainer in trainers)
     assert (gpu - cpu).norm() / cpu.norm() < 1e-2
+
+
+def test_a_stepped_rate_halves_on_time(workspace):
+    trainer = Trainer(new_run(workspace, request(changes=[*TINY, "halving=16", "learning_rate=0.004"])), CPU)
+    rates = []
+    for trainer.state.step in (0, 1, 2, 4, 1000):
+        rates.append(trainer._learning_rate())
+    assert rates == [0.004, 0.004, 0.002, 0.001, 1e-5]
+
+
+def test_a_run_that_diverges_says_so_and_leaves_no_model(workspace):
+    with pytest.raises(InputError, match="diverged"):
+        Trainer(new_run(workspace, request(epochs=3, changes=[*TINY, "learning_rate=1e30"])), CPU).train()
+    assert not list(workspace.runs.folder.iterdir())
+
+
+def test_scoring_a_scan_that_was_trained_on_is_pointed_out(workspace, model, caplog):
+    set_exam(workspace, model)
+    set_exam(workspace, model, split="val")
+    assert not caplog.text
+    set_exam(workspace, model, prepare(workspace, "scans", test="village_1*").name)
+    assert "learnt from 1 of these 1 scans" in caplog.text
