@@ -101,7 +101,7 @@ class ACNN(Network):
             tree = SearchTree.build(tree.packed.points[chosen], splits)
             normals = normals[chosen]
             if self.decoder:
-                upsampling.append(Mixture.of(*three_nearest(tree, inputs.points), len(chosen)))
+                upsampling.append(Mixture(*three_nearest(tree, inputs.points), len(chosen)))
         ends = [
             (end.points, Segments.consecutive(end.row_splits, len(end.points))) for end in (inputs.packed, tree.packed)
         ]

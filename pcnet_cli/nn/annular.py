@@ -71,7 +71,7 @@ class Rings:
         origins = centres.index_select(0, loops.segments.owners)
         offsets = points.index_select(0, window.view(-1)).view(-1, taps, 3) - origins[:, None]
         rows = window * taps + torch.arange(taps, device=window.device)
-        return cls(loops, offsets.flatten(1), Mixture.of(rows, None, len(points) * taps))
+        return cls(loops, offsets.flatten(1), Mixture(rows, None, len(points) * taps))
 
 
 class RingEntry(AnnularConv):

@@ -1,7 +1,7 @@
 """Reductions and gathers with gradients. No gradient needs atomics, so all are repeatable."""
 
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -21,15 +21,8 @@ class Mixture:
     """(M, K)"""
     weights: Tensor | None
     """(M, K), or None for ones."""
-    uses: Tensor
-    """(M K,): the places in the flattened `rows`, sorted by the row that they name."""
-    use_starts: Tensor
-    """(N,)"""
-
-    @classmethod
-    def of(cls, rows: Tensor, weights: Tensor | None, sources: int) -> Self:
-        in_order, uses = sort_keys(rows.view(-1), sources.bit_length())
-        return cls(rows, weights, uses, torch.searchsorted(in_order, torch.arange(sources, device=rows.device)))
+    sources: int
+    """N"""
 
 
 def apply(function: type[Function], *arguments: Any) -> Tensor:
@@ -109,11 +102,11 @@ class _Mix(Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        mixture, weights = ctx.mixture, None if ctx.weights is None else ctx.weights.take(ctx.mixture.uses)
-        results = mixture.uses // mixture.rows.shape[1]
-        return embedding_bag(
-            results, gradient.contiguous(), mixture.use_starts, mode="sum", per_sample_weights=weights
-        ), None
+        rows, sources = ctx.mixture.rows, ctx.mixture.sources
+        in_order, uses = sort_keys(rows.view(-1), sources.bit_length())
+        starts = torch.searchsorted(in_order, torch.arange(sources, device=rows.device))
+        results, weights = uses // rows.shape[1], None if ctx.weights is None else ctx.weights.take(uses)
+        return embedding_bag(results, gradient.contiguous(), starts, mode="sum", per_sample_weights=weights), None
 
 
 class _Take(Function):

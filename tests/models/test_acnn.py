@@ -70,7 +70,7 @@ def test_every_weight_gets_a_gradient(batch):
 def test_projecting_before_upsampling_changes_nothing(batch):
     network = build(batch)
     layer, upsampling = network.decoder.first.layer, network.structure(batch).upsampling[0]
-    coarse = torch.randn(len(upsampling.use_starts), 24, device=batch.points.device)
+    coarse = torch.randn(upsampling.sources, 24, device=batch.points.device)
     plain = torch.cat([(coarse[upsampling.rows] * upsampling.weights[..., None]).sum(1), batch.features], 1)
     torch.testing.assert_close(layer(coarse, upsampling, batch.features), linear(plain, layer.weight, layer.bias))
 

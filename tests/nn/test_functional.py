@@ -20,7 +20,7 @@ def test_a_mixture_is_a_weighted_sum_of_rows_with_the_right_gradient(device, wei
     torch.manual_seed(0)
     values, weights = (torch.randn(size, dtype=torch.float64, device=device) for size in ((9, 2), (5, 3)))
     rows = torch.randint(1, 8, (5, 3), device=device)
-    mixture = functional.Mixture.of(rows, weights if weighted else None, len(values))
+    mixture = functional.Mixture(rows, weights if weighted else None, len(values))
     expected = (values[rows] * (weights[..., None] if weighted else 1)).sum(1)
     torch.testing.assert_close(functional.mix(values, mixture), expected)
     assert torch.autograd.gradcheck(lambda x: functional.mix(x, mixture), values.requires_grad_())
