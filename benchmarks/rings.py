@@ -7,28 +7,31 @@ radius r typically holds 16 points.
 """
 
 import argparse
-import time
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import torch
 from scipy.spatial import cKDTree
+from timing import race
 
 from pcnet_cli import kernels, read_cloud
+from pcnet_cli.cloud import Array
+
+Rings = tuple[Array, Array]
 
 CASES = [(1, 10_000), (1, 100_000), (16, 1024)]
-REPEATS = 5
+ROUNDS = 9
 
 
-def cut_regions(xyz, clouds, size):
+def cut_regions(xyz: Array, clouds: int, size: int) -> tuple[Array, Array]:
     """Compact regions, each around its own origin and in the file's order, as one float32 batch."""
     anchors = xyz[np.random.default_rng(0).choice(len(xyz), clouds)]
     rows = np.sort(cKDTree(xyz[:, :2]).query(anchors[:, :2], size)[1])
     return (xyz[rows] - anchors[:, None]).reshape(-1, 3).astype(np.float32), np.arange(clouds + 1) * size
 
 
-def scipy_members(points, centers, inner, outer, k, threads):
+def scipy_members(points: Array, centers: Array, inner: float, outer: float, k: int, threads: int) -> Array:
     """(C, k) indices, nearest first and padded with -1. Asks for only as many as the fullest inner ball requires."""
     tree, skipped = cKDTree(points), np.zeros(len(centers), int)
     if inner:
@@ -40,7 +43,7 @@ def scipy_members(points, centers, inner, outer, k, threads):
     return members
 
 
-def angles_of(members, points, normals, centers, outer):
+def angles_of(members: Array, points: Array, normals: Array, centers: Array, outer: float) -> Array:
     offsets, normal = points[members] - points[centers, None], normals[centers]
     tangents = offsets - np.einsum("ckd,cd->ck", offsets, normal)[..., None] * normal[:, None]
     start = tangents[np.arange(len(centers)), (members >= 0).sum(1) - 1]
@@ -51,7 +54,17 @@ def angles_of(members, points, normals, centers, outer):
     return np.where(members >= 0, angles, np.inf)
 
 
-def scipy_rings(points, normals, centers, inner, outer, k, *, row_splits, threads):
+def scipy_rings(
+    points: Array,
+    normals: Array,
+    centers: Array,
+    inner: float,
+    outer: float,
+    k: int,
+    *,
+    row_splits: Array,
+    threads: int,
+) -> Rings:
     parts = []
     for start, stop in pairwise(row_splits):
         own = centers[(start <= centers) & (centers < stop)] - start
@@ -63,25 +76,16 @@ def scipy_rings(points, normals, centers, inner, outer, k, *, row_splits, thread
     return members[members >= 0], np.append(0, (members >= 0).sum(1).cumsum())
 
 
-def agreement(ours, theirs):
-    """The share of identical rings. Scans lie on a grid, so a few have ties that rounding breaks either way."""
+def agreement(ours: Rings, theirs: Rings) -> float:
+    """The share of identical rings. On a scan's grid a few have distances or angles equal to within rounding."""
     rings = (np.split(indices, splits[1:-1]) for indices, splits in (ours, theirs))
-    return np.mean([np.array_equal(a, b) for a, b in zip(*rings, strict=True)])
+    return float(np.mean([np.array_equal(a, b) for a, b in zip(*rings, strict=True)]))
 
 
-def best_milliseconds(*functions):
-    times = np.empty((REPEATS, len(functions)))
-    for repeat, column in np.ndindex(times.shape):
-        start = time.perf_counter()
-        functions[column]()
-        times[repeat, column] = time.perf_counter() - start
-    return 1000 * times.min(0)
-
-
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scan")
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     xyz = read_cloud(arguments.scan).xyz
@@ -101,7 +105,7 @@ def main():
             same = agreement(ours(), theirs())
             if same < 0.98:
                 raise SystemExit(f"Only {same:.1%} of the rings agree.")
-            fast, slow = best_milliseconds(ours, theirs)
+            fast, slow = (1000 * seconds for seconds in race({"pcnet": ours, "scipy": theirs}, ROUNDS).values())
             print(f"{f'{clouds} × {size}':>12} {k:3} {fast:9.2f} {slow:9.1f} {slow / fast:6.1f} {same:10.2%}")
 
 

@@ -12,18 +12,20 @@ from pcnet_cli.kernels.packing import Values, as_count, cloud_of, like, pack_que
 from pcnet_cli.kernels.search import (
     BEYOND_ALL,
     INDEX_MASK,
-    closest,
     first_key_at,
+    gather_closest,
     key_value,
     make_key,
     next_leaf,
+    next_packet,
     positions_in,
     scratch_size,
+    sorted_at,
     squared_distance,
     start_walk,
 )
 from pcnet_cli.kernels.tree import SearchTree, Sorted, spatial_sort
-from pcnet_cli.kernels.vectors import point_at
+from pcnet_cli.kernels.vectors import point_at, points_from
 
 SMALLEST_SQUARE = 1e-10
 
@@ -110,14 +112,18 @@ def _nearest(
     row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
     queries: Array, query_order: Array, query_splits: Array, scratch: Array, indices: Array, distances: Array,
 ) -> None:  # fmt: skip
-    tree, keys = (coordinates, order, roots, boxes, links), scratch[row][own_scratch(lane)]
+    tree, own = (coordinates, order, roots, boxes, links), scratch[row][own_scratch(lane)]
     k, hint = indices.shape[1], BEYOND_ALL
-    for position in own_share(row, lane, len(scratch), len(query_order)):
-        cloud, query = cloud_of(position, query_splits), query_order[position]
-        count, hint = closest(tree, cloud, point_at(queries, position), k, 0, BEYOND_ALL, hint, keys)
-        for slot in range(k):
-            indices[query, slot] = keys[slot] & INDEX_MASK if slot < count else -1
-            distances[query, slot] = math.sqrt(key_value(keys[slot] if slot < count else BEYOND_ALL))
+    first, stop = own_share(row, lane, len(scratch), len(query_order))
+    while first < stop:
+        cloud, size = next_packet(first, stop, query_splits)
+        hint = gather_closest(tree, cloud, points_from(queries, first, stop), size, k, 0, BEYOND_ALL, hint, own)
+        for place in range(size):
+            query, count, keys = query_order[first + place], own[place], own[sorted_at(place, k) :]
+            for slot in range(k):
+                indices[query, slot] = keys[slot] & INDEX_MASK if slot < count else -1
+                distances[query, slot] = math.sqrt(key_value(keys[slot] if slot < count else BEYOND_ALL))
+        first += size
 
 
 @kernel
@@ -130,8 +136,8 @@ def _within(
     slot, stop = (splits[query], splits[query + 1]) if len(indices) else (0, 0)
     node, trail = start_walk(tree, cloud_of(position, query_splits))
     while True:
-        node, trail = next_leaf(tree, point, 0, limit, node, trail)
-        if node < 0:
+        node, trail, is_found = next_leaf(tree, point, 0, limit, node, trail)
+        if not is_found:
             break
         for member in positions_in(links, node):
             if slot < stop:

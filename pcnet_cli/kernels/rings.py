@@ -18,11 +18,22 @@ from pcnet_cli.kernels.backend import (
     product,
     row_kernel,
 )
+from pcnet_cli.kernels.backend.simd import counting, element, load, store, take, where, width
 from pcnet_cli.kernels.morton import sort_keys
-from pcnet_cli.kernels.packing import Values, as_count, as_integers, as_vectors, cloud_of, like
-from pcnet_cli.kernels.search import INDEX_MASK, closest, first_key_at, keep_lowest, make_key, scratch_size
+from pcnet_cli.kernels.packing import Values, as_count, as_integers, as_vectors, like
+from pcnet_cli.kernels.search import (
+    INDEX_MASK,
+    first_key_at,
+    gather_closest,
+    make_key,
+    next_packet,
+    scratch_size,
+    sort_by,
+    sorted_at,
+    unsorted_at,
+)
 from pcnet_cli.kernels.tree import SearchTree
-from pcnet_cli.kernels.vectors import ONE, ZERO, Point, dot, minus, point_at, row_of, tangents, unit
+from pcnet_cli.kernels.vectors import ONE, ZERO, Point, divisor, dot, minus, one_of, row_of, rows_of, tangents, unit
 
 ON_AXIS = 1e-6
 """A member this close to the normal's line, as a share of the outer radius, has the angle 0."""
@@ -65,13 +76,13 @@ def rings(
         raise ValueError(f"the radii must be finite with 0 <= inner < outer, not {inner} and {outer}")
 
     positions, rows = sort_keys(tree.positions[centers], len(points).bit_length())
-    members, counts = centers.new_empty(len(centers), k, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
-    scratch = new_scratch(len(centers), k + scratch_size(k), points.device)
+    members, counts = centers.new_empty(len(centers), k + 1, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
+    scratch = new_scratch(len(centers), scratch_size(k), points.device)
     ring = first_key_at(inner), first_key_at(outer), float(ON_AXIS * outer), bool(ordered)
     _rings(
         len(scratch),
         *tree.arrays,
-        tree.packed.row_splits,
+        torch.searchsorted(positions, tree.packed.row_splits),
         points,
         normals,
         positions,
@@ -91,48 +102,61 @@ def rings(
 def _turn(x: float, y: float) -> Any:
     """Rises from 0 to 4 as the angle of (x, y) goes from 0 to a full turn. The origin has 0."""
     size = abs(x) + abs(y)
-    cosine = x / size if size > 0 else ONE
-    return ONE - cosine if y >= 0 else THREE + cosine
+    cosine = where(size > ZERO, x / divisor(size), ONE)
+    return where(y >= ZERO, ONE - cosine, THREE + cosine)
 
 
 @device_function
-def _order_ring(
-    points: Array, center: Point, normal: Point, on_axis: float, ring: Array, count: int, keys: Array
+def _project(offset: Point, plane: tuple[Point, Point], on_axis: float) -> tuple[Any, Any]:
+    x, y = dot(offset, plane[0]), dot(offset, plane[1])
+    is_on_axis = x * x + y * y < on_axis * on_axis
+    return where(is_on_axis, ZERO, x), where(is_on_axis, ZERO, y)
+
+
+@device_function
+def _measure_angles(
+    points: Array, center: Point, plane: tuple[Point, Point], on_axis: float, ring: Array, count: int, keys: Array
 ) -> None:
-    """Sort `keys` by the angles of `ring`'s members, which come nearest first. A key's index is a slot of `ring`."""
-    across, along = tangents(unit(normal))
+    """Give a key to each of `ring`'s members, which come nearest first: its angle, and its slot to break a tie."""
     start_x = start_y = ZERO
     for slot in range(count - 1, -1, -1):
-        offset = minus(row_of(points, ring[slot]), center)
-        x, y = dot(offset, across), dot(offset, along)
-        if x * x + y * y < on_axis * on_axis:
-            x = y = ZERO
-        if start_x == 0 and start_y == 0:  # the farthest member that has an angle
-            start_x, start_y = x, y
-        keys[slot] = make_key(_turn(start_x * x + start_y * y, product(start_x, y) - product(start_y, x)), slot)
-    keep_lowest(keys, count, len(ring))
+        start_x, start_y = _project(minus(row_of(points, ring[slot]), center), plane, on_axis)
+        if start_x != 0 or start_y != 0:  # the farthest member that has an angle
+            break
+    for slot in range(0, count, width()):
+        x, y = _project(minus(rows_of(points, load(ring, slot, count, 0)), center), plane, on_axis)
+        turn = _turn(start_x * x + start_y * y, product(start_x, y) - product(start_y, x))
+        store(keys, slot, make_key(turn, counting(slot)))
 
 
 @row_kernel
 def _rings(
     row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
-    row_splits: Array, points: Array, normals: Array, positions: Array, rows: Array,
+    center_splits: Array, points: Array, normals: Array, positions: Array, rows: Array,
     low: int, limit: int, on_axis: float, ordered: bool, scratch: Array, members: Array, counts: Array,
 ) -> None:  # fmt: skip
     tree, own = (coordinates, order, roots, boxes, links), scratch[row][own_scratch(lane)]
-    k, hint = members.shape[1], limit
-    ring, keys = own[:k], own[k:]
-    for item in own_share(row, lane, len(scratch), len(positions)):
-        position, result = positions[item], members[rows[item]]
-        center = point_at(coordinates, position)
-        count, hint = closest(tree, cloud_of(position, row_splits), center, k, low, limit, hint, keys)
-        for slot in range(count):
-            ring[slot] = keys[slot] & INDEX_MASK
-        if ordered:
-            _order_ring(points, center, row_of(normals, order[position]), on_axis, ring, count, keys)
-        result[0], counts[rows[item] + 1] = order[position], max(count, 1)
-        for slot in range(count):
-            result[slot] = ring[keys[slot] & INDEX_MASK if ordered else slot]
+    k, hint = members.shape[1] - 1, limit
+    first, stop = own_share(row, lane, len(scratch), len(positions))
+    while first < stop:
+        cloud, size = next_packet(first, stop, center_splits)
+        indices = take(order, load(positions, first, stop, 0))
+        centers, (across, along) = rows_of(points, indices), tangents(unit(rows_of(normals, indices)))
+        hint = gather_closest(tree, cloud, centers, size, k, low, limit, hint, own)
+        # In two passes a processor can work on several rings at once.
+        for place in range(size):
+            count, ring, keys = own[place], own[sorted_at(place, k) :], own[unsorted_at(place, k) :]
+            for slot in range(0, count, width()):
+                store(ring, slot, load(ring, slot, count, 0) & INDEX_MASK)
+                store(keys, slot, counting(slot))
+            if ordered:
+                plane = one_of(across, place), one_of(along, place)
+                _measure_angles(points, one_of(centers, place), plane, on_axis, ring, count, keys)
+        for place in range(size):
+            count, result = own[place], rows[first + place]
+            members[result, 0], counts[result + 1] = element(indices, place), max(count, 1)
+            sort_by(own[unsorted_at(place, k) :], own[sorted_at(place, k) :], count, members[result])
+        first += size
 
 
 @row_kernel

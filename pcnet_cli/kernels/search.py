@@ -1,4 +1,4 @@
-"""One query's walk through a search tree.
+"""The walk through a search tree, shared by a packet: as many consecutive queries as a wide value holds.
 
 A candidate is one int64 key, the bits of its squared distance above its index. So a single comparison orders by
 distance and breaks ties by index, and no result depends on the tree, the batch or the device.
@@ -10,8 +10,21 @@ import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, float_bits, from_bits
+from pcnet_cli.kernels.backend.simd import (
+    WIDEST,
+    append,
+    as_bits,
+    counting,
+    element,
+    first_place,
+    load,
+    store,
+    where,
+    width,
+)
+from pcnet_cli.kernels.packing import cloud_of
 from pcnet_cli.kernels.tree import CHILD, LEAF_SIZE, LOWEST_INDEX, PARENT, START, STOP
-from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, point_at
+from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, one_of, point_at, points_from
 
 Tree = tuple[Array, Array, Array, Array, Array]
 """`SearchTree.arrays`, inside a kernel."""
@@ -24,8 +37,6 @@ DOUBLING = 1 << 23 + 32
 """Added to a key, this doubles its squared distance."""
 MARGIN = DOUBLING // 2
 GUESSES = 3
-
-SORT_WIDTH = 8
 
 
 def first_key_at(distance: float) -> int:
@@ -41,13 +52,24 @@ def first_key_at(distance: float) -> int:
 
 
 def scratch_size(k: int) -> int:
-    """What `closest` needs: the candidates, and room to sort them into."""
-    return 2 * _capacity(k)
+    """What `gather_closest` needs for each query: a count, and the candidates twice, sorted and as they came."""
+    return 1 + 2 * _capacity(k)
 
 
 @device_function
 def _capacity(k: int) -> int:
-    return 2 * k + LEAF_SIZE + SORT_WIDTH
+    return 2 * k + LEAF_SIZE + 2 * WIDEST
+
+
+@device_function
+def sorted_at(place: int, k: int) -> Any:
+    """Where the scratch has the sorted keys of one query of a packet. The packet's counts come first."""
+    return np.uint64(width() + 2 * place * _capacity(k))
+
+
+@device_function
+def unsorted_at(place: int, k: int) -> Any:
+    return sorted_at(place, k) + np.uint64(_capacity(k))
 
 
 @device_function
@@ -73,10 +95,15 @@ def positions_in(links: Array, node: int) -> range:
 
 
 @device_function
+def _gap(below: Any, above: Any) -> Any:
+    return max(max(below, above), ZERO)
+
+
+@device_function
 def nearest_key(query: Point, boxes: Array, node: Any) -> Any:
     """No point of this node has a lower key."""
     box, (x, y, z) = boxes[np.uint64(node)], query
-    gap = max(box[0] - x, box[3] + x, ZERO), max(box[1] - y, box[4] + y, ZERO), max(box[2] - z, box[5] + z, ZERO)
+    gap = _gap(box[0] - x, box[3] + x), _gap(box[1] - y, box[4] + y), _gap(box[2] - z, box[5] + z)
     return make_key(dot(gap, gap), np.int64(box[LOWEST_INDEX]))
 
 
@@ -95,76 +122,115 @@ def start_walk(tree: Tree, cloud: int) -> tuple[int, int]:
 
 
 @device_function
-def next_leaf(tree: Tree, query: Point, low: int, limit: int, node: Any, trail: int) -> tuple[int, int]:
-    """The next leaf that may hold keys from `low` up to `limit`, nearer children first, or -1; and the new trail.
+def next_leaf(tree: Tree, queries: Point, low: Any, limit: Any, node: Any, trail: int) -> tuple[int, int, int]:
+    """The next leaf that may hold keys from `low` up to `limit`, the new trail, and bits for the queries that want it.
 
-    The trail stands in for a stack: bit i says that the sibling of the node's i-th ancestor is still to come.
+    None does once the walk is over. The trail stands in for a stack: bit i says that the sibling of the node's i-th
+    ancestor is still to come. Of two children, the nearer to the first query that wants their parent comes first.
     """
     boxes, links = tree[3], tree[4]
     while trail:
         while not trail & 1:
             node, trail = np.int64(links[node, PARENT]), trail >> 1
         node, trail = node ^ 1, trail ^ 1
-        bound = nearest_key(query, boxes, node)
-        while bound < limit and (bound >= low or _farthest_key(query, boxes, node) >= low):
+        bound = nearest_key(queries, boxes, node)
+        while True:
+            seekers = as_bits(bound < limit)
+            if seekers & as_bits(bound < low):
+                seekers &= as_bits(_farthest_key(queries, boxes, node) >= low)
+            if not seekers:
+                break
             child = np.int64(links[node, CHILD])
             if child < 0:
-                return node, trail
-            left, right = nearest_key(query, boxes, child), nearest_key(query, boxes, child + 1)
-            node, bound = (child, left) if left < right else (child + 1, right)
-            trail = trail << 1 | int(max(left, right) < limit)
-    return -1, 0
+                return node, trail, seekers
+            left, right = nearest_key(queries, boxes, child), nearest_key(queries, boxes, child + 1)
+            is_left = as_bits(left < right) & seekers & -seekers
+            node, bound, later = (child, left, right) if is_left else (child + 1, right, left)
+            trail = trail << 1 | int(as_bits(later < limit) != 0)
+    return node, 0, 0
 
 
 @device_function
-def closest(
-    tree: Tree, cloud: int, query: Point, k: int, low: int, limit: int, hint: int, keys: Array
-) -> tuple[int, int]:
-    """Put the k lowest keys from `low` up to `limit` at the start of `keys`, sorted. Returns their count and a hint.
+def next_packet(first: int, stop: int, row_splits: Array) -> tuple[int, int]:
+    """The cloud and the size of the packet that starts with query `first`."""
+    cloud = cloud_of(first, row_splits)
+    return cloud, min(width(), min(stop, row_splits[cloud + 1]) - first)
 
-    Neighbouring queries reach about equally far, so the search starts with the ball that the last one's hint suggests,
-    and adds shells while that holds too few. Few candidates are then gathered only to be dropped.
+
+@device_function
+def gather_closest(
+    tree: Tree, cloud: int, queries: Point, size: int, k: int, low: int, limit: int, hint: int, scratch: Array
+) -> int:
+    """Find the k lowest keys from `low` up to `limit` for each of a packet's queries. Returns the next packet's hint.
+
+    A query's count is then `scratch[place]`, and its keys start at `sorted_at`. Neighbouring queries reach about
+    equally far, so the search starts with the ball that the hint suggests, and adds shells for those with too few.
     """
-    coordinates, indices, _, _, links = tree
-    count, reach = 0, min(hint + MARGIN, limit)
+    is_short = counting(0) < size
+    inner, reach = where(is_short, low, 0), where(is_short, min(hint + MARGIN, limit), 0)
+    store(scratch, 0, where(is_short, 0, k))
     for guess in range(1, GUESSES + 2):
-        node, trail = start_walk(tree, cloud)
-        while True:
-            node, trail = next_leaf(tree, query, low, reach, node, trail)
-            if node < 0:
-                break
-            for position in positions_in(links, node):
-                key = make_key(squared_distance(query, coordinates, position), indices[position])
-                keys[np.uint64(count)] = key
-                count += int(np.uint64(key - low) < np.uint64(reach - low))  # a branch here would be a coin toss
-            if count > 2 * k:
-                count = keep_lowest(keys, count, k)
-                reach = keys[k - 1]
-        if count >= k or reach == limit:
+        _gather_shell(tree, cloud, queries, k, inner, reach, scratch)
+        is_short = is_short & (load(scratch, 0, width(), 0) < k) & (reach < limit)
+        if not as_bits(is_short):
             break
-        low, reach = reach, min(reach + DOUBLING, limit) if guess < GUESSES else limit
-    count = keep_lowest(keys, count, k)
-    return count, keys[k - 1] if count == k else limit
+        step = DOUBLING if guess < GUESSES else limit
+        inner, reach = reach, where(is_short, reach + min(limit - reach, step), 0)
+    total = 0
+    for place in range(size):
+        scratch[place], last = _sort_candidates(scratch, place, k, scratch[place])
+        total += min(last, limit) >> 32
+    return total // size << 32
 
 
 @device_function
-def keep_lowest(keys: Array, count: int, k: int) -> int:
-    """Sort `count` distinct keys and keep at most k. A key's place is the number below it, which vectorises."""
-    padded = -(-count // SORT_WIDTH) * SORT_WIDTH
-    for slot in range(SORT_WIDTH):
-        keys[count + slot] = BEYOND_ALL
-    in_order = keys[_capacity(k) :]
-    for slot in range(0, count, 4):
-        a, b, c, d = keys[slot], keys[slot + 1], keys[slot + 2], keys[slot + 3]
-        below_a = below_b = below_c = below_d = 0
-        for other in range(padded):
-            key = keys[other]
-            below_a += key < a
-            below_b += key < b
-            below_c += key < c
-            below_d += key < d
-        in_order[below_a], in_order[below_b], in_order[below_c], in_order[below_d] = a, b, c, d
-    count = min(count, k)
-    for slot in range(count):
-        keys[slot] = in_order[slot]
+def _gather_shell(tree: Tree, cloud: int, queries: Point, k: int, low: Any, reach: Any, scratch: Array) -> None:
+    """Add the keys from `low` up to `reach` to the candidates. A query that has plenty draws in its reach."""
+    node, trail = start_walk(tree, cloud)
+    while trail:
+        node, trail, seekers = next_leaf(tree, queries, low, reach, node, trail)
+        while seekers:
+            place, seekers = first_place(seekers), seekers & (seekers - 1)
+            keys, shell = scratch[unsorted_at(place, k) :], (element(low, place), element(reach, place))
+            count = _scan_leaf(tree, node, one_of(queries, place), shell, keys, scratch[place])
+            if count > 2 * k + WIDEST:
+                count, last = _sort_candidates(scratch, place, k, count)
+                for slot in range(0, k, width()):
+                    store(keys, slot, load(scratch[sorted_at(place, k) :], slot, k, 0))
+                reach = where(counting(0) == place, last, reach)
+            scratch[place] = count
+
+
+@device_function
+def _scan_leaf(tree: Tree, leaf: int, query: Point, shell: tuple[int, int], keys: Array, count: int) -> int:
+    coordinates, indices, _, _, links = tree
+    start: Any = np.int64(links[leaf, START])
+    stop: Any = np.int64(links[leaf, STOP])
+    while start < stop:
+        offsets = minus(points_from(coordinates, start, stop), query)
+        found = make_key(dot(offsets, offsets), load(indices, start, stop, 0))
+        count = append(keys, count, found, (found >= shell[0]) & (found < shell[1]))
+        start += width()
     return count
+
+
+@device_function
+def _sort_candidates(scratch: Array, place: int, k: int, count: int) -> tuple[int, int]:
+    """Returns how many of them to keep, and the k-th key."""
+    keys, in_order = scratch[unsorted_at(place, k) :], scratch[sorted_at(place, k) :]
+    sort_by(keys, keys, count, in_order)
+    return min(count, k), in_order[k - 1] if count >= k else BEYOND_ALL
+
+
+@device_function
+def sort_by(keys: Array, values: Array, count: int, in_order: Array) -> None:
+    """Sort `count` values by their distinct keys. A key's rank is the number below it, which takes no branch to find.
+
+    `in_order` needs one slot more, for the padding.
+    """
+    for start in range(0, count, width()):
+        some, ranks = load(keys, start, count, BEYOND_ALL), counting(0) & 0
+        for other in range(count):
+            ranks = where(keys[other] < some, ranks + 1, ranks)
+        for place in range(width()):
+            in_order[np.uint64(element(ranks, place))] = values[np.uint64(start + place)]

@@ -1,16 +1,16 @@
 """Arithmetic on float32 triples, for kernels."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, product
+from pcnet_cli.kernels.backend.simd import element, load, square_root, take, where
 
 Point = tuple[Any, Any, Any]
 
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO, ONE, INFINITY = np.float32(0), np.float32(1), np.float32(np.inf)
 
 
 @device_function
@@ -23,6 +23,24 @@ def row_of(points: Array, row: int) -> Point:
 def point_at(coordinates: Array, position: int) -> Point:
     """From a (3, N) array."""
     return coordinates[0, position], coordinates[1, position], coordinates[2, position]
+
+
+@device_function
+def rows_of(points: Array, rows: Any) -> Point:
+    """Wide, from an (N, 3) array."""
+    return take(points[:, 0], rows), take(points[:, 1], rows), take(points[:, 2], rows)
+
+
+@device_function
+def points_from(coordinates: Array, start: int, stop: int) -> Point:
+    """Wide, from a (3, N) array. Those from `stop` on are infinitely far away."""
+    x, y, z = coordinates[0], coordinates[1], coordinates[2]
+    return load(x, start, stop, INFINITY), load(y, start, stop, INFINITY), load(z, start, stop, INFINITY)
+
+
+@device_function
+def one_of(points: Point, place: int) -> Point:
+    return element(points[0], place), element(points[1], place), element(points[2], place)
 
 
 @device_function
@@ -53,13 +71,24 @@ def cross(a: Point, b: Point) -> Point:
 @device_function
 def unit(a: Point) -> Point:
     """A vector without a length points up."""
-    length = np.float32(math.sqrt(dot(a, a)))
-    return scaled(a, ONE / length) if length > 0 else (ZERO, ZERO, ONE)
+    length = square_root(dot(a, a))
+    return _either(length > ZERO, scaled(a, ONE / divisor(length)), (ZERO, ZERO, ONE))
+
+
+@device_function
+def divisor(size: Any) -> Any:
+    """1 in place of 0, since `where` computes both its choices."""
+    return where(size > ZERO, size, ONE)
+
+
+@device_function
+def _either(condition: Any, a: Point, b: Point) -> Point:
+    return where(condition, a[0], b[0]), where(condition, a[1], b[1]), where(condition, a[2], b[2])
 
 
 @device_function
 def tangents(normal: Point) -> tuple[Point, Point]:
     """Two unit vectors that make a right-handed frame with a unit normal."""
     x, y, z = normal
-    across = unit((z, ZERO, -x) if abs(x) > abs(y) else (ZERO, -z, y))
+    across = unit(_either(abs(x) > abs(y), (z, ZERO, ZERO - x), (ZERO, ZERO - z, y)))
     return across, cross(normal, across)

@@ -13,18 +13,18 @@ MOST_WARPS = 4096
 
 
 def new_scratch(items: int, size: int, device: torch.device) -> Tensor:
-    """At least `size` int64 for each thread. Launch the kernel with one row for each of its rows."""
+    """At least `size` int64 for each element of a thread's wide values. Launch the kernel with as many rows."""
     rows = min(-(-items // LANES), MOST_WARPS if device.type == "cuda" else torch.get_num_threads())
     return torch.empty(rows, size * LANES, dtype=torch.int64, device=device)
 
 
 @device_function
-def own_share(row: int, lane: Lane | None, rows: int, items: int) -> range:
-    """This thread's consecutive items."""
+def own_share(row: int, lane: Lane | None, rows: int, items: int) -> tuple[int, int]:
+    """The start and stop of this thread's items."""
     if lane is None:
-        return range(items * row // rows, items * (row + 1) // rows)
+        return items * row // rows, items * (row + 1) // rows
     thread, threads = row * LANES + lane, rows * LANES
-    return range(items * thread // threads, items * (thread + 1) // threads)
+    return items * thread // threads, items * (thread + 1) // threads
 
 
 def own_scratch(lane: Lane) -> slice:
