@@ -75,7 +75,8 @@ def sort_queries(tree: SearchTree, queries: Any, row_splits: Any = None) -> Sort
             raise ValueError("query_row_splits needs queries")
         return tree.points
     packed = pack_queries(queries, row_splits, tree.packed)
-    return Sorted.of(packed, spatial_sort(packed)[1])
+    order = spatial_sort(packed)[1]
+    return Sorted(packed.points.index_select(0, order).T.contiguous(), order, packed.row_splits)
 
 
 def nearest(tree: SearchTree, k: int, queries: Sorted) -> tuple[Tensor, Tensor]:

@@ -70,15 +70,16 @@ def rings(
     centers = as_integers(centers, "centers", points.device)
     if len(normals) != len(points):
         raise ValueError(f"normals must be given for each of the {len(points)} points, not for {len(normals)}")
-    if centers.ndim != 1 or ((centers < 0) | (centers >= len(points))).any():
+    if centers.ndim != 1 or (len(centers) and not 0 <= int(centers.min()) <= int(centers.max()) < len(points)):
         raise ValueError(f"centers must be one row of indices into the {len(points)} points")
     if not 0 <= inner < outer < math.inf:
         raise ValueError(f"the radii must be finite with 0 <= inner < outer, not {inner} and {outer}")
 
-    positions, rows = sort_keys(tree.positions[centers], len(points).bit_length())
+    positions, rows = sort_keys(tree.positions.index_select(0, centers), len(points).bit_length())
+    # The spare column is for `sort_by`.
     members, counts = centers.new_empty(len(centers), k + 1, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
     scratch = new_scratch(len(centers), scratch_size(k), points.device)
-    ring = first_key_at(inner), first_key_at(outer), float(ON_AXIS * outer), bool(ordered)
+    ring = first_key_at(float(inner)), first_key_at(float(outer)), float(ON_AXIS * outer), bool(ordered)
     _rings(
         len(scratch),
         *tree.arrays,

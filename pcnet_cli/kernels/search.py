@@ -4,6 +4,7 @@ A candidate is one int64 key, the bits of its squared distance above its index. 
 distance and breaks ties by index, and no result depends on the tree, the batch or the device.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,10 @@ BEYOND_ALL = 0x7F800000 << 32
 
 DOUBLING = 1 << 23 + 32
 """Added to a key, this doubles its squared distance."""
-MARGIN = DOUBLING // 2
 GUESSES = 3
 
 
+@functools.lru_cache
 def first_key_at(distance: float) -> int:
     """The lowest key whose distance, as `knn` would report it, is at least this one."""
     with np.errstate(over="ignore"):
@@ -167,7 +168,7 @@ def gather_closest(
     equally far, so the search starts with the ball that the hint suggests, and adds shells for those with too few.
     """
     is_short = counting(0) < size
-    inner, reach = where(is_short, low, 0), where(is_short, min(hint + MARGIN, limit), 0)
+    inner, reach = where(is_short, low, 0), where(is_short, hint + min(limit - hint, DOUBLING), 0)
     store(scratch, 0, where(is_short, 0, k))
     for guess in range(1, GUESSES + 2):
         _gather_shell(tree, cloud, queries, k, inner, reach, scratch)
@@ -180,7 +181,7 @@ def gather_closest(
     for place in range(size):
         scratch[place], last = _sort_candidates(scratch, place, k, scratch[place])
         total += min(last, limit) >> 32
-    return total // size << 32
+    return total // size << 32  # the mean of their bits is about the geometric mean of the distances
 
 
 @device_function
@@ -193,7 +194,7 @@ def _gather_shell(tree: Tree, cloud: int, queries: Point, k: int, low: Any, reac
             place, seekers = first_place(seekers), seekers & (seekers - 1)
             keys, shell = scratch[unsorted_at(place, k) :], (element(low, place), element(reach, place))
             count = _scan_leaf(tree, node, one_of(queries, place), shell, keys, scratch[place])
-            if count > 2 * k + WIDEST:
+            if count > 2 * k + width():
                 count, last = _sort_candidates(scratch, place, k, count)
                 for slot in range(0, k, width()):
                     store(keys, slot, load(scratch[sorted_at(place, k) :], slot, k, 0))

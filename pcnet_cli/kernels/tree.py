@@ -5,7 +5,6 @@ numbered along the curve, the split before leaf i makes nodes 2i and 2i + 1, and
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, kernel
 from pcnet_cli.kernels.morton import KEY_BITS, morton_sort
 from pcnet_cli.kernels.packing import Packed, cloud_of, pack
-from pcnet_cli.kernels.segments import invert
 
 LEAF_SIZE = 32
 LEAVES_PER_BLOCK = 64
@@ -41,12 +39,6 @@ class Sorted:
     def __len__(self) -> int:
         return len(self.indices)
 
-    @classmethod
-    def of(cls, packed: Packed, order: Tensor) -> Self:
-        coordinates = packed.points.new_empty(3, len(order))
-        _gather_coordinates(len(order), packed.points, order, coordinates)
-        return cls(coordinates, order, packed.row_splits)
-
     @property
     def arrays(self) -> tuple[Tensor, ...]:
         return self.coordinates, self.indices, self.row_splits
@@ -58,6 +50,8 @@ class SearchTree:
 
     packed: Packed
     points: Sorted
+    positions: Tensor
+    """(N,): each point's place among the sorted ones."""
     roots: Tensor
     """(B + 1,): each cloud's root, which is the first of its nodes. An empty cloud has none."""
     boxes: Tensor
@@ -69,24 +63,21 @@ class SearchTree:
     def build(cls, points: Any, row_splits: Any = None) -> Self:
         packed = pack(points, row_splits)
         keys, order = spatial_sort(packed)
-        in_order = Sorted.of(packed, order)
 
         is_edge = keys.new_zeros(len(keys) + 1, dtype=torch.bool).index_fill_(0, packed.row_splits, True)
         _mark_leaf_edges(-(-len(keys) // LEAF_SIZE), keys, is_edge)
         edges = is_edge.nonzero().view(-1)
         first_leaves, leaves = torch.searchsorted(edges, packed.row_splits), len(edges) - 1
 
-        # Boxes of whole blocks of leaves spare the nodes near the root a long loop.
-        leaf_boxes = packed.points.new_full((leaves // LEAVES_PER_BLOCK + 1, LEAVES_PER_BLOCK, BOX_SIZE), torch.inf)
-        _bound_leaves(leaves, in_order.coordinates, order, edges, leaf_boxes)
-        boxes, links = leaf_boxes.new_empty(2 * leaves, BOX_SIZE), keys.new_empty(2 * leaves, 4, dtype=torch.int32)
-        _make_nodes(leaves, keys[edges[:-1]], edges, first_leaves, leaf_boxes, leaf_boxes.amin(1), boxes, links)
-        return cls(packed, in_order, 2 * first_leaves, boxes, links)
+        coordinates, positions = packed.points.new_empty(3, len(order)), torch.empty_like(order)
+        leaf_boxes = coordinates.new_full((leaves // LEAVES_PER_BLOCK + 1, LEAVES_PER_BLOCK, BOX_SIZE), torch.inf)
+        _fill_leaves(leaves, packed.points, order, edges, coordinates, positions, leaf_boxes)
 
-    @cached_property
-    def positions(self) -> Tensor:
-        """(N,): each point's place among the sorted ones."""
-        return invert(self.points.indices)
+        # Boxes of whole blocks of leaves spare the nodes near the root a long loop.
+        leaf_keys, block_boxes = keys.index_select(0, edges[:-1]), leaf_boxes.amin(1)
+        boxes, links = leaf_boxes.new_empty(2 * leaves, BOX_SIZE), keys.new_empty(2 * leaves, 4, dtype=torch.int32)
+        _make_nodes(leaves, leaf_keys, edges, first_leaves, leaf_boxes, block_boxes, boxes, links)
+        return cls(packed, Sorted(coordinates, order, packed.row_splits), positions, 2 * first_leaves, boxes, links)
 
     @property
     def arrays(self) -> tuple[Tensor, ...]:
@@ -98,10 +89,10 @@ def spatial_sort(packed: Packed) -> tuple[Tensor, Tensor]:
     """Morton keys on cubic cells, and the order. Crowded cells are sorted again inside, on a grid of their own."""
     bits = max((KEY_BITS - len(packed.points).bit_length() - (len(packed) - 1).bit_length()) // 3, 1)
     low, high = packed.bounds()
-    if torch.maximum(high, -low).max().item() > LARGEST_COORDINATE:
+    if max(high.max().item(), -low.min().item()) > LARGEST_COORDINATE:
         raise ValueError(f"coordinates must stay below {LARGEST_COORDINATE:g}, or their squares overflow")
-    cells = ((high - low).amax(1, keepdim=True) / 2**bits).clamp(min=SMALLEST_CELL)
-    keys, order = morton_sort(packed, low, cells.repeat(1, 3), bits)
+    cells = (high - low).amax(1, keepdim=True).div_(2**bits).clamp_(min=SMALLEST_CELL)
+    keys, order = morton_sort(packed, low, torch.cat([cells] * 3, 1), bits)
     if (keys[LEAF_SIZE:] == keys[:-LEAF_SIZE]).any():
         cell_keys, sizes = keys.unique_consecutive(return_counts=True)
         is_crowded = (sizes > LEAF_SIZE) & (cells[cell_keys >> 3 * bits, 0] > SMALLEST_CELL)  # not mere duplicates
@@ -130,12 +121,6 @@ def _split(keys: Array, first: int, last: int) -> int:
 
 
 @kernel
-def _gather_coordinates(position: int, points: Array, order: Array, coordinates: Array) -> None:
-    for axis in range(3):
-        coordinates[axis, position] = points[order[position], axis]
-
-
-@kernel
 def _mark_leaf_edges(run: int, keys: Array, is_edge: Array) -> None:
     """Split every window of points that is too long for a leaf. Those that start before a split share it."""
     first = run * LEAF_SIZE
@@ -145,13 +130,16 @@ def _mark_leaf_edges(run: int, keys: Array, is_edge: Array) -> None:
 
 
 @kernel
-def _bound_leaves(leaf: int, coordinates: Array, indices: Array, edges: Array, leaf_boxes: Array) -> None:
+def _fill_leaves(
+    leaf: int, points: Array, order: Array, edges: Array, coordinates: Array, positions: Array, leaf_boxes: Array
+) -> None:
     box = leaf_boxes[leaf // LEAVES_PER_BLOCK, leaf % LEAVES_PER_BLOCK]
     for position in range(edges[leaf], edges[leaf + 1]):
+        index = order[position]
+        positions[index] = position
         for axis in range(3):
-            box[axis] = min(box[axis], coordinates[axis, position])
-            box[3 + axis] = min(box[3 + axis], -coordinates[axis, position])
-        index = indices[position]
+            coordinates[axis, position] = value = points[index, axis]
+            box[axis], box[3 + axis] = min(box[axis], value), min(box[3 + axis], -value)
         box[LOWEST_INDEX] = min(box[LOWEST_INDEX], np.float32(index - (index >> 23)))  # never rounded up
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pcnet_cli.kernels.backend import kernel
+from pcnet_cli.kernels.backend.simd import WIDEST, append, load, width
 from pcnet_cli.kernels.packing import pack
 
 
@@ -48,3 +49,18 @@ def test_the_disk_cache_is_used_and_notices_an_edit_to_a_helper(tmp_path):
         return done.stdout.strip(), done.stderr.count("Compiling kernels")
 
     assert [run(1), run(1), run(2)] == [("1.0", 1), ("1.0", 0), ("2.0", 1)]
+
+
+@kernel
+def keep_above(item, values, bound, kept, counts):
+    for start in range(0, len(values), width()):
+        some = load(values, start, len(values), bound)
+        counts[item] = append(kept, counts[item], some, some > bound)
+
+
+@pytest.mark.parametrize("size", [1, WIDEST - 1, WIDEST, 2 * WIDEST + 9])
+def test_wide_values_keep_their_order_and_stop_at_the_end(device, size):
+    values = torch.arange(size + WIDEST, device=device) * 7 % 11
+    kept, counts = torch.zeros_like(values), values.new_zeros(1)
+    keep_above(1, values[:size], 4, kept, counts)
+    assert kept[: int(counts)].tolist() == [value for value in values[:size].tolist() if value > 4]
