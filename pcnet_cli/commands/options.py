@@ -39,6 +39,8 @@ class Split(StrEnum):
 
 def limit_threads(threads: int | None) -> None:
     """Call it before torch, Numba or the LAZ coder has started."""
+    # Threads that spin while they wait starve the loader, and crawl as soon as another program wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if threads:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads)))
 
