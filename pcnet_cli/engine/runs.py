@@ -1,6 +1,5 @@
 """A training run on disk: its plan, its checkpoint while it lasts, and its model when it is done."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,9 +58,6 @@ class Run:
 
     def save_checkpoint(self, tensors: dict[str, Tensor]) -> None:
         write_tensors(self.folder / CHECKPOINT_FILE, self.state, tensors)
-
-    def discard(self) -> None:
-        shutil.rmtree(self.folder)
 
     def finish(self, weights: dict[str, Tensor]) -> Path:
         write_tensors(self.folder / MODEL_FILE, self.state.card, weights)

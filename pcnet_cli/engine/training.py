@@ -116,7 +116,7 @@ class Trainer:
         return None
 
     def _step(self, batch: Batch, structure: Any, labels: Tensor) -> float:
-        torch.manual_seed(self.seed << 32 | self.state.step)  # dropout is then the same in a resumed run
+        torch.manual_seed(hash((self.seed, self.state.step)))  # dropout is then the same in a resumed run
         for group in self.optimizer.param_groups:
             group["lr"] = self._learning_rate()
         logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
@@ -125,7 +125,6 @@ class Trainer:
         loss.backward()
         self.optimizer.step()
         if not math.isfinite(value := loss.item()):
-            self.run.discard()
             raise InputError(f"{self.run.folder.name} has diverged. Train anew with a lower --set learning_rate.")
         return value
 

@@ -139,7 +139,7 @@ def test_a_stepped_rate_halves_on_time(workspace):
 def test_a_run_that_diverges_says_so_and_leaves_no_model(workspace):
     with pytest.raises(InputError, match="diverged"):
         Trainer(new_run(workspace, request(epochs=3, changes=[*TINY, "learning_rate=1e30"])), CPU).train()
-    assert not list(workspace.runs.folder.iterdir())
+    assert not workspace.runs.holding("model.safetensors")
 
 
 def test_scoring_a_scan_that_was_trained_on_is_pointed_out(workspace, model, caplog):
