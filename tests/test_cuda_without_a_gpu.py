@@ -66,6 +66,30 @@ def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, arguments_o
     assert not re.search(r"[1-9]\d* bytes (stack frame|spill)", report)
 
 
+def test_a_launch_hands_the_driver_the_tensors_own_memory_and_torchs_stream(monkeypatch):
+    from numba.cuda import codegen, dispatcher
+
+    from pcnet_cli.kernels.backend import gpu
+
+    kernel, tensors, driver = segments._invert, [torch.arange(300), torch.arange(300)], mock.MagicMock()
+    monkeypatch.setattr(gpu, "_compiled", gpu._compiled.__wrapped__)
+    monkeypatch.setattr(gpu, "driver", gpu.driver.__wrapped__)
+    monkeypatch.setattr(gpu, "_stream", lambda handle: f"stream {handle}")
+    monkeypatch.setattr(torch.cuda, "device", mock.MagicMock())
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: mock.Mock(cuda_stream=7))
+    monkeypatch.setattr(dispatcher.CUDADispatcher, "enable_caching", lambda self: None)
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: mock.Mock(compute_capability=(9, 0)))
+    monkeypatch.setattr(codegen.CUDACodeLibrary, "get_cufunc", lambda self: driver)
+    monkeypatch.setattr(codegen.CUDACodeLibrary, "_ensure_cc", lambda self, cc: (9, 0))
+    monkeypatch.setattr(dispatcher, "launch", driver.launch)
+    monkeypatch.setattr(dispatcher, "LaunchConfig", dict)
+
+    gpu.launch(kernel.body, kernel.layout, 300, tensors, torch.device("cuda", 0))
+    stream, config, _, count, *arguments = driver.launch.call_args.args
+    assert (stream, config["grid"], count.value) == ("stream 7", (3, 1, 1), 300)
+    assert all(tensor.data_ptr() in arguments for tensor in tensors)
+
+
 def test_the_kernel_tests_pass_in_the_simulator():
     folder = Path(__file__).parent / "kernels"
     command = [sys.executable, "-m", "pytest", "-q", folder, "--device=simulator", "-m", "not subprocess"]

@@ -11,13 +11,13 @@ import numpy as np
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
+from pcnet_cli.datasets import checks
 from pcnet_cli.datasets.dataset import REGIONS_FILE, Dataset, Manifest, SourceFile
 from pcnet_cli.datasets.grid import MIN_PITCH, world_pitch
 from pcnet_cli.datasets.kind import Blocks, Source
 from pcnet_cli.datasets.kinds import kind_named
-from pcnet_cli.datasets.splits import SPLITS, assign_regions, with_test_files
+from pcnet_cli.datasets.splits import assign_regions, with_test_files
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
-from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Units
 from pcnet_cli.progress import Progress, silent
@@ -31,7 +31,6 @@ SPACINGS_PER_BLOCK = 100
 FINEST_SPACING = 0.03
 """A denser scan needs no smaller blocks: its objects are as large."""
 MOST_STRIDES = 10
-RARE = 0.002
 
 
 def prepare(
@@ -80,7 +79,7 @@ def prepare(
         manifest = Manifest(
             kind=kind_name,
             is_sample=is_sample,
-            classes=classes or _classes_in([file.entry.survey for file in files], source),
+            classes=classes or checks.classes_in([file.entry.survey for file in files], source),
             spacing=spacing,
             extent=extent,
             block=world_pitch(blocks.side),
@@ -92,7 +91,7 @@ def prepare(
         _write_regions(folder, manifest, source)
         (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=1), "utf-8")
     dataset = Dataset(target)
-    _report_gaps(dataset)
+    checks.report_gaps(dataset)
     return dataset
 
 
@@ -110,40 +109,14 @@ def _store(sources: list[Source], folder: Path, classes: Classes | None, progres
     for scan in sources:
         modified, digest = last_modified(scan.path), file_digest(scan.path)
         entry = writer.add(*scan.read(), str(scan.path))
-        _require_labels(scan.path, entry.survey, classes)
+        checks.require_labels(scan.path, entry.survey, classes)
         path = _path_from(folder, scan.path)
         files.append(
             SourceFile(name=scan.name, path=path, split=scan.split, modified=modified, digest=digest, entry=entry)
         )
         advance(1)
-    _require_separate_splits(files)
+    checks.require_separate_splits(files)
     return files
-
-
-def _require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
-    found = Classes.of_codes(survey.codes, survey.asprs).listed_codes
-    is_blank = found in ((), (0,), (1,))  # what software writes when it has classified nothing
-    if is_blank and not (classes and set(classes.listed_codes) & set(survey.codes)):
-        raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
-
-
-def _require_separate_splits(files: list[SourceFile]) -> None:
-    first_with = {file.entry.survey.identity: file for file in reversed(files)}
-    for file in files:
-        if (twin := first_with[file.entry.survey.identity]).split != file.split:
-            raise InputError(f"{twin.name} and {file.name} are the same scan in two splits. Remove one of them.")
-
-
-def _classes_in(surveys: list[Survey], source: Path) -> Classes:
-    meant = [set(Classes.of_codes(survey.codes, survey.asprs).listed_codes) for survey in surveys]
-    codes = set[int]().union(*meant)
-    for survey, own in zip(surveys, meant, strict=True):
-        if unclear := codes.intersection(survey.codes) - own:
-            raise InputError(
-                f"In {source}, code {min(unclear)} means no class in the LAS files but may be one in the others. "
-                "List the classes with --classes."
-            )
-    return Classes.of_codes(codes, all(survey.asprs for survey in surveys))
 
 
 def _scale_of(files: list[SourceFile], source: Path) -> tuple[float, float]:
@@ -189,18 +162,3 @@ def _count_by_region(scan: StoredScan, manifest: Manifest) -> tuple[Array, Array
         for key, row in zip(keys.tolist(), found.reshape(len(keys), classes), strict=True):
             counts[key] = counts.get(key, 0) + row
     return np.array(list(counts), np.int64), np.array(list(counts.values()), np.int64).reshape(len(counts), classes)
-
-
-def _report_gaps(dataset: Dataset) -> None:
-    files = dataset.manifest.files
-    plain = [file.name for file in files if not file.entry.survey.color_bits]
-    if 0 < len(plain) < len(files):
-        log.warning("%d of %d files have no colour: %s.", len(plain), len(files), ", ".join(plain))
-    train, val, _ = (dataset.points_per_class(dataset.split(split)) for split in SPLITS)
-    for name, in_train, in_val in zip(dataset.classes.names, train, val, strict=True):
-        if not in_train:
-            log.warning("The class %r has no training points, so it cannot be learnt.", name)
-        elif in_train < RARE * train.sum():
-            log.warning("The class %r is rare: %.2g%% of the training points.", name, 100 * in_train / train.sum())
-        elif not in_val:
-            log.warning("The class %r has no validation points.", name)

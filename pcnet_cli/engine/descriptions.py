@@ -66,7 +66,7 @@ def describe_dataset(dataset: Dataset) -> Facts:
         "points": sum(file.entry.survey.points for file in manifest.files),
         "spacing": manifest.spacing,
         "block": manifest.block,
-        "scaled_height": manifest.height,
+        **({"scaled_height": manifest.height} if manifest.height else {}),
         "classes": {
             name: {"codes": list(codes), **{split: int(counts[split][index]) for split in SPLITS}}
             for index, (name, codes) in enumerate(zip(dataset.classes.names, dataset.classes.codes, strict=True))
