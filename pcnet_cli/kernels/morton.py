@@ -23,7 +23,7 @@ def morton_sort(packed: Packed, origins: Tensor, cells: Tensor, bits: int) -> tu
 
     Returns the sorted keys and the order. Points beyond the grid join its outermost cells.
     """
-    keys = torch.empty_like(packed.points[:, 0], dtype=torch.int64)
+    keys = packed.row_splits.new_empty(len(packed.points))
     _morton_keys(len(keys), packed.points, packed.row_splits, origins, cells, bits, keys)
     return sort_keys(keys, 3 * bits + (len(packed) - 1).bit_length())
 

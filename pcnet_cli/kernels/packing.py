@@ -1,5 +1,6 @@
 """The door to the kernels: any array of points becomes a checked, packed float32 batch, and results go back in kind."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -95,7 +96,7 @@ def as_vectors(values: Any, name: str) -> Tensor:
         raise ValueError(f"{name} must have the shape (N, 3), not {tuple(vectors.shape)}")
     is_narrow = vectors.is_floating_point() and vectors.dtype != torch.float64
     vectors = vectors.to(torch.float32 if is_narrow else torch.float64).contiguous()
-    if not vectors.sum().isfinite():
+    if not math.isfinite(vectors.sum()):
         raise ValueError(f"{name} must be finite: leave out those with NaN or infinity")
     return vectors
 
