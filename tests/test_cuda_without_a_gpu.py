@@ -33,6 +33,7 @@ def use_every_kernel():
     kernels.radius_neighbors(points, 0.1)
     kernels.ring_neighbors(points, kernels.estimate_normals(points), kernels.farthest_points(points, 5), 0.0, 0.5, 4)
     segments.invert(level.children)
+    segments.segment_sum(points, segments_of(level))
     segments.spread(level.positions, segments_of(level))
     segments.spread_to_winners(*segments.segment_max(points, segments_of(level)), segments_of(level))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from itertools import accumulate
 from typing import Any, Generic
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,8 @@ from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, kernel
 from pcnet_cli.kernels.morton import morton_sort, most_bits
 from pcnet_cli.kernels.packing import Packed, Values, like, pack, per_row
-from pcnet_cli.kernels.segments import Segments, segment_sum
+from pcnet_cli.kernels.segments import Segments
+from pcnet_cli.kernels.vectors import ZERO
 
 POINTS_PER_RUN = 32
 
@@ -82,7 +84,8 @@ def octree_levels(packed: Packed, depth: int, cell: float | None) -> list[Level[
     positions, row_splits, radius = packed.points, packed.row_splits, cells.norm(dim=1) / 2
     levels = []
     for height, segments in enumerate(_group(keys, order, depth + 1)):
-        positions = segment_sum(positions, segments, mean=True)
+        children, positions = positions, positions.new_empty(len(segments), 3)
+        _centroids(len(segments), children, segments.members, segments.splits, positions)
         row_splits = torch.searchsorted(segments.splits, row_splits)
         levels.append(
             Level(positions, segments.owners, segments.members, segments.splits, row_splits, radius * 2**height)
@@ -139,6 +142,8 @@ def _count_nodes(run: int, keys: Array, counts: Array) -> None:
         for row in range(max(run * POINTS_PER_RUN, 1), min((run + 1) * POINTS_PER_RUN, len(keys))):
             count += _starts_node(keys, row, level)
         counts[level, run + 1] = count + (run == 0)
+        if counts[level, run + 1] == 0:
+            break
 
 
 @kernel
@@ -159,3 +164,14 @@ def _link_nodes(
     if (run + 1) * POINTS_PER_RUN >= len(keys):
         for level in range(len(numbers)):
             splits[starts[1, level + 1] - 1] = starts[0, level + 1] - starts[0, level]
+
+
+@kernel
+def _centroids(node: int, children: Array, members: Array, splits: Array, positions: Array) -> None:
+    """A segment mean that keeps its three sums in registers. The one for wide rows spends its time setting up loops."""
+    x = y = z = ZERO
+    for member in range(splits[node], splits[node + 1]):
+        child = children[members[member]]
+        x, y, z = x + child[0], y + child[1], z + child[2]
+    count = np.float32(splits[node + 1] - splits[node])
+    positions[node, 0], positions[node, 1], positions[node, 2] = x / count, y / count, z / count
