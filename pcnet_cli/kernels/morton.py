@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import device_function, kernel
-from pcnet_cli.kernels.packing import Packed, cloud_of
+from pcnet_cli.kernels.backend import Lane, columns, device_function, row_kernel
+from pcnet_cli.kernels.packing import Packed, part_of
+from pcnet_cli.kernels.vectors import row_of
 
 KEY_BITS = 63
 
@@ -24,7 +25,9 @@ def morton_sort(packed: Packed, origins: Tensor, cells: Tensor, bits: int) -> tu
     Returns the sorted keys and the order. Points beyond the grid join its outermost cells.
     """
     keys = packed.row_splits.new_empty(len(packed.points))
-    _morton_keys(len(keys), packed.points, packed.row_splits, origins, cells, bits, keys)
+    _morton_keys(
+        len(packed) * packed.parts, packed.points.view(-1), packed.row_splits, packed.parts, origins, cells, bits, keys
+    )
     return sort_keys(keys, 3 * bits + (len(packed) - 1).bit_length())
 
 
@@ -61,12 +64,24 @@ def _every_third_bit(value: int) -> int:
     return (value | value << 2) & 0x1249249249249249
 
 
-@kernel
+@row_kernel
 def _morton_keys(
-    row: int, points: Array, row_splits: Array, origins: Array, cells: Array, bits: int, keys: Array
+    item: int,
+    lane: Lane,
+    flat_points: Array,
+    row_splits: Array,
+    parts: int,
+    origins: Array,
+    cells: Array,
+    bits: int,
+    keys: Array,
 ) -> None:
-    cloud = cloud_of(row, row_splits)
-    x = cell_index(points[row, 0], origins[cloud, 0], cells[cloud, 0], bits)
-    y = cell_index(points[row, 1], origins[cloud, 1], cells[cloud, 1], bits)
-    z = cell_index(points[row, 2], origins[cloud, 2], cells[cloud, 2], bits)
-    keys[row] = cloud << 3 * bits | interleave(x, y, z)
+    """The points come flat, because the loop vectorises only if the compiler knows their stride."""
+    cloud, start, stop = part_of(item, parts, row_splits)
+    own_points, own_keys = flat_points[3 * start : 3 * stop], keys[start:stop]
+    (x0, y0, z0), (dx, dy, dz) = row_of(origins, cloud), row_of(cells, cloud)
+    for row in columns(lane, stop - start):
+        x = cell_index(own_points[3 * row], x0, dx, bits)
+        y = cell_index(own_points[3 * row + 1], y0, dy, bits)
+        z = cell_index(own_points[3 * row + 2], z0, dz, bits)
+        own_keys[row] = cloud << 3 * bits | interleave(x, y, z)

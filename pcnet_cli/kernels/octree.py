@@ -1,7 +1,7 @@
 """Octrees with leaf capacity 1: a level's nodes are the occupied cells of its grid, so one sort builds them all."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, Generic
 
@@ -16,7 +16,8 @@ from pcnet_cli.kernels.packing import Packed, Values, like, pack, per_row
 from pcnet_cli.kernels.segments import Segments
 from pcnet_cli.kernels.vectors import ZERO
 
-POINTS_PER_RUN = 32
+POINTS_PER_RUN = 128
+ALL_BITS = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
         if packed.medians is not None:
             medians = per_row(packed.medians, level.row_splits, len(level.positions))
             level = replace(level, positions=level.positions + medians)
-        levels.append(Level(*(like(points, getattr(level, field.name)) for field in fields(level))))
+        levels.append(Level(*(like(points, part) for part in vars(level).values())))
     return Octree(tuple(levels))
 
 
@@ -83,13 +84,12 @@ def octree_levels(packed: Packed, depth: int, cell: float | None) -> list[Level[
     keys, order = morton_sort(packed, origins, cells, bits)
     positions, row_splits, radius = packed.points, packed.row_splits, cells.norm(dim=1) / 2
     levels = []
-    for height, segments in enumerate(_group(keys, order, depth + 1)):
+    for segments in _group(keys, order, depth + 1):
         children, positions = positions, positions.new_empty(len(segments), 3)
         _centroids(len(segments), children, segments.members, segments.splits, positions)
         row_splits = torch.searchsorted(segments.splits, row_splits)
-        levels.append(
-            Level(positions, segments.owners, segments.members, segments.splits, row_splits, radius * 2**height)
-        )
+        levels.append(Level(positions, segments.owners, segments.members, segments.splits, row_splits, radius))
+        radius = radius + radius
     return levels
 
 
@@ -122,56 +122,63 @@ def _group(keys: Tensor, order: Tensor, levels: int) -> list[Segments]:
     children = [len(keys), *nodes[:-1]]
 
     # All levels share two arrays. Each level's splits end with its number of children.
-    parents, splits = keys.new_empty(sum(children)), keys.new_zeros(sum(nodes) + levels)
+    parents, splits = keys.new_empty(len(keys) + sum(nodes)), keys.new_zeros(sum(nodes) + levels)
     starts = [list(accumulate(sizes, initial=0)) for sizes in (children, [count + 1 for count in nodes])]
     _link_nodes(runs, keys, order, numbers, keys.new_tensor(starts), parents, splits)
     in_place = torch.arange(nodes[0], device=keys.device)
     members = [order, *(in_place[:count] for count in children[1:])]
-    return list(map(Segments, members, splits.split([count + 1 for count in nodes]), parents.split(children)))
+    return list(
+        map(Segments, members, splits.split([count + 1 for count in nodes]), parents.split([len(keys), *nodes]))
+    )
 
 
 @device_function
-def _starts_node(keys: Array, row: int, level: int) -> bool:
-    return bool((keys[row] ^ keys[row - 1]) >> 3 * level != 0)
+def _change(keys: Array, row: int) -> Any:
+    """The bits in which a key differs from the one before. It starts a node at each level that these reach."""
+    return keys[row] ^ keys[row - 1] if row > 0 else ALL_BITS
 
 
 @kernel
 def _count_nodes(run: int, keys: Array, counts: Array) -> None:
+    start, stop = max(run * POINTS_PER_RUN, 1), min((run + 1) * POINTS_PER_RUN, len(keys))
+    own, before = keys[start:stop], keys[start - 1 : stop]
     for level in range(len(counts)):
-        count = 0
-        for row in range(max(run * POINTS_PER_RUN, 1), min((run + 1) * POINTS_PER_RUN, len(keys))):
-            count += _starts_node(keys, row, level)
-        counts[level, run + 1] = count + (run == 0)
-        if counts[level, run + 1] == 0:
-            break
+        count = int(run == 0)
+        for row in range(len(own)):
+            count += (own[row] ^ before[row]) >> 3 * level != 0
+        counts[level, run + 1] = count
 
 
 @kernel
 def _link_nodes(
     run: int, keys: Array, order: Array, numbers: Array, starts: Array, parents: Array, splits: Array
 ) -> None:
-    """`numbers[level, run]` counts on from the nodes of that level that start before this run."""
-    for row in range(run * POINTS_PER_RUN, min((run + 1) * POINTS_PER_RUN, len(keys))):
-        child, position = order[row], row
-        for level in range(len(numbers)):
-            node = numbers[level, run]
-            if row > 0 and not _starts_node(keys, row, level):
-                parents[starts[0, level] + child] = node - 1
-                break
-            parents[starts[0, level] + child], splits[starts[1, level] + node] = node, position
-            numbers[level, run] = node + 1
-            child = position = node
-    if (run + 1) * POINTS_PER_RUN >= len(keys):
-        for level in range(len(numbers)):
-            splits[starts[1, level + 1] - 1] = starts[0, level + 1] - starts[0, level]
+    """`numbers[level, run]` is how many nodes of that level start before this run.
+
+    Whether a child starts a node is a coin toss, so nothing branches on it: each child writes itself into the next
+    node's slot, and only one that starts it moves on. A node's change waits in `parents` until its own level is linked.
+    """
+    first, last = run * POINTS_PER_RUN, min((run + 1) * POINTS_PER_RUN, len(keys))
+    for level in range(len(numbers)):
+        links, above, edges = parents[starts[0, level] :], parents[starts[0, level + 1] :], splits[starts[1, level] :]
+        node, stop = numbers[level, run], numbers[level, run + 1]
+        for child in range(first, last):
+            change = _change(keys, child) if level == 0 else links[child]
+            if node < stop:
+                edges[node], above[node] = child, change
+            node += change >> 3 * level != 0
+            links[order[child] if level == 0 else child] = node - 1
+        if (run + 1) * POINTS_PER_RUN >= len(keys):
+            edges[stop] = last
+        first, last = numbers[level, run], stop
 
 
 @kernel
 def _centroids(node: int, children: Array, members: Array, splits: Array, positions: Array) -> None:
     """A segment mean that keeps its three sums in registers. The one for wide rows spends its time setting up loops."""
     x = y = z = ZERO
-    for member in range(splits[node], splits[node + 1]):
-        child = children[members[member]]
+    for member in range(np.uint64(splits[node]), np.uint64(splits[node + 1])):  # unsigned: no check for wrapping round
+        child = children[np.uint64(members[member])]
         x, y, z = x + child[0], y + child[1], z + child[2]
     count = np.float32(splits[node + 1] - splits[node])
     positions[node, 0], positions[node, 1], positions[node, 2] = x / count, y / count, z / count

@@ -32,11 +32,15 @@ class Packed:
     def __len__(self) -> int:
         return len(self.row_splits) - 1
 
+    @property
+    def parts(self) -> int:
+        """Into how many each cloud is cut, for kernels that work on a part at a time."""
+        return len(self.points) // (len(self) * POINTS_PER_PART) + 1
+
     def bounds(self) -> tuple[Tensor, Tensor]:
         """Each cloud's lowest and highest corner, (B, 3) each. Those of an empty cloud are 0."""
-        parts = len(self.points) // (len(self) * POINTS_PER_PART) + 1
-        corners = self.points.new_empty(len(self), 6, parts)
-        _part_bounds(len(self) * parts, self.points, self.row_splits, corners)
+        corners = self.points.new_empty(len(self), 6, self.parts)
+        _part_bounds(len(self) * self.parts, self.points, self.row_splits, corners)
         lowest = corners.amin(2).nan_to_num(posinf=0)
         return lowest[:, :3].contiguous(), -lowest[:, 3:]
 
@@ -125,14 +129,20 @@ def cloud_of(row: int, row_splits: Array) -> int:
     return low
 
 
+@device_function
+def part_of(item: int, parts: int, row_splits: Array) -> tuple[int, int, int]:
+    """The cloud, and the start and stop among the rows, of one of all the clouds' parts."""
+    cloud, part = item // parts, item % parts
+    start, size = row_splits[cloud], row_splits[cloud + 1] - row_splits[cloud]
+    return cloud, start + size * part // parts, start + size * (part + 1) // parts
+
+
 @kernel
 def _part_bounds(item: int, points: Array, row_splits: Array, corners: Array) -> None:
     """The minima of x, y, z, -x, -y and -z over one part of one cloud."""
-    parts = corners.shape[2]
-    cloud, part = item // parts, item % parts
-    start, size = row_splits[cloud], row_splits[cloud + 1] - row_splits[cloud]
+    (cloud, start, stop), part = part_of(item, corners.shape[2], row_splits), item % corners.shape[2]
     for axis in range(3):
         low, high = np.float32(np.inf), np.float32(-np.inf)
-        for row in range(start + size * part // parts, start + size * (part + 1) // parts):
+        for row in range(start, stop):
             low, high = min(low, points[row, axis]), max(high, points[row, axis])
         corners[cloud, axis, part], corners[cloud, 3 + axis, part] = low, -high

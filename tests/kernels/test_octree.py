@@ -10,7 +10,7 @@ from tests.reference import octree as reference
 from tests.strategies import batches, rngs
 
 
-@given(batches(), st.sampled_from([3, 0, 1, 5, 20]), st.sampled_from([None, 0.25]))
+@given(batches(sizes=(270, 128, 33, 2, 1, 0)), st.sampled_from([3, 0, 1, 5, 20]), st.sampled_from([None, 0.25]))
 def test_octree_matches_its_naive_twin(device, batch, depth, cell):
     points, row_splits = batch
     depth = depth if cell is None else min(depth, 5)
