@@ -43,7 +43,7 @@ def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list
 
 
 def kind_of(argument: Any) -> Any:
-    """What decides an argument's type in a kernel. Numba would take longer to find that than most kernels run."""
+    """What decides an argument's type in a kernel. Unlike a Numba type, it is quick to find and to hash."""
     return (argument.dtype, argument.ndim) if isinstance(argument, torch.Tensor) else type(argument)
 
 
