@@ -70,7 +70,7 @@ def prepare(
     target = workspace.datasets.vacancy(name, f"{kind_name}-sample" if is_sample else own_name)
     with replacing(target) as folder:
         files = _store(sources, folder, classes, progress)
-        spacing, extent = _scale_of([file for file in files if file.split != "test"] or files, source)
+        spacing, extent = _scale_of([file for file in files if file.split != "test"], source)
         blocks = blocks or Blocks(_round_size(min(SPACINGS_PER_BLOCK * max(spacing, FINEST_SPACING), extent / 2)))
         if stride is not None and not blocks.side / MOST_STRIDES <= stride <= blocks.side:
             raise InputError(

@@ -47,14 +47,11 @@ class Job:
         except InputError:
             pass  # what cannot be read has no stamp
         if not overwrite:
-            raise self.occupied()
+            raise InputError(
+                f"{self.target} exists and was not made from this input, model and options. "
+                "Give another name, or --overwrite to replace it."
+            )
         return False
-
-    def occupied(self) -> InputError:
-        return InputError(
-            f"{self.target} exists and was not made from this input, model and options. "
-            "Give another name, or --overwrite to replace it."
-        )
 
 
 def plan_jobs(inputs: list[Path], destination: str, suffix: str | None, units: Units | None) -> list[Job]:
