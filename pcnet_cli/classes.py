@@ -75,6 +75,15 @@ def name_of_code(code: int, asprs: bool) -> str:
 
 
 @dataclass(frozen=True)
+class Category:
+    """A kind of shape."""
+
+    name: str
+    parts: tuple[int, ...] = ()
+    """The codes of its parts, where the task is to label those."""
+
+
+@dataclass(frozen=True)
 class Classes:
     """Named classes, each standing for one or more codes. A class's first code is the one written."""
 

@@ -27,6 +27,8 @@ class Cloud:
     """(N,), as stored."""
     withheld: Array | None = None
     """(N,) bool: points that the producer marked as not to be used."""
+    normals: Array | None = None
+    """(N, 3), z up, of either sign."""
     asprs: bool = False
     """Whether the codes are those of LAS, where 7 and 18 mean noise."""
 

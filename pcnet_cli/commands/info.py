@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from pcnet_cli.commands.display import progress, show
-from pcnet_cli.commands.options import Json, Threads, Units, Workdir, limit_threads
+from pcnet_cli.commands.options import Columns, Json, LabelField, Threads, Units, Up, Workdir, limit_threads
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 
@@ -12,6 +12,9 @@ def info(
         str | None, typer.Argument(help="A scan, a dataset or a model.", show_default="the workspace")
     ] = None,
     units: Units = None,
+    up: Up = None,
+    columns: Columns = None,
+    label_field: LabelField = None,
     workdir: Workdir = DEFAULT_WORKDIR,
     threads: Threads = None,
     as_json: Json = False,
@@ -22,8 +25,8 @@ def info(
     """
     limit_threads(threads)
     from pcnet_cli.engine.descriptions import describe
-    from pcnet_cli.formats import parse_units
+    from pcnet_cli.formats import Hints
 
     with progress() as stages:
-        facts = describe(Workspace(workdir), thing, None if units is None else parse_units(units), stages)
+        facts = describe(Workspace(workdir), thing, Hints.parse(units, up, columns, label_field), stages)
     show(facts, as_json)

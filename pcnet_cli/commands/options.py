@@ -20,6 +20,14 @@ Votes = Annotated[int, typer.Option(min=1, max=64, help="Average this many shift
 Units = Annotated[
     str | None, typer.Option(metavar="XY[,Z]", help="m, cm, mm, ft or us-ft.", show_default="what the file says")
 ]
+Up = Annotated[str | None, typer.Option(metavar="z|y|-y", help="The files' vertical axis.", show_default="z")]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="x,y,z,_,label", help="The columns of text and .npy files.", show_default="the header's"),
+]
+LabelField = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The field with the labels.", show_default="classification or label")
+]
 ClassList = Annotated[
     str | None,
     typer.Option(

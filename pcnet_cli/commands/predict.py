@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pcnet_cli.commands.display import progress, say, show, suggest
-from pcnet_cli.commands.options import Device, Json, Threads, Units, Votes, Workdir, start_device
+from pcnet_cli.commands.options import (
+    Columns,
+    Device,
+    Json,
+    LabelField,
+    Threads,
+    Units,
+    Up,
+    Votes,
+    Workdir,
+    start_device,
+)
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 if TYPE_CHECKING:
@@ -40,6 +51,9 @@ def predict(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Label a scan that the model does not fit.")] = False,
     units: Units = None,
+    up: Up = None,
+    columns: Columns = None,
+    label_field: LabelField = None,
     workdir: Workdir = DEFAULT_WORKDIR,
     device: Device = "auto",
     threads: Threads = None,
@@ -53,7 +67,7 @@ def predict(
     from pcnet_cli.engine import outputs, prediction
     from pcnet_cli.engine.devices import describe_device
     from pcnet_cli.engine.model import Model
-    from pcnet_cli.formats import parse_units
+    from pcnet_cli.formats import Hints
 
     def announce(job: outputs.Job, labeller: Model) -> None:
         why = "" if model else ", the newest run that fits"
@@ -63,7 +77,7 @@ def predict(
 
     suffix = f".{file_format}" if file_format else None
     models = prediction.candidate_models(Workspace(workdir), model, chosen)
-    jobs = outputs.plan_jobs(inputs, output, suffix, None if units is None else parse_units(units))
+    jobs = outputs.plan_jobs(inputs, output, suffix, Hints.parse(units, up, columns, label_field))
     options = prediction.Options(votes, not no_confidence, overwrite, force)
     with progress() as stages:
         files = list(prediction.label_files(jobs, models, options, announce, stages))

@@ -4,7 +4,18 @@ from typing import Annotated
 import typer
 
 from pcnet_cli.commands.display import progress, show, suggest
-from pcnet_cli.commands.options import ClassList, Json, TestFiles, Threads, Units, Workdir, limit_threads
+from pcnet_cli.commands.options import (
+    ClassList,
+    Columns,
+    Json,
+    LabelField,
+    TestFiles,
+    Threads,
+    Units,
+    Up,
+    Workdir,
+    limit_threads,
+)
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 
@@ -34,6 +45,9 @@ def prepare(
         int | None, typer.Option(min=1, help="The most points drawn from a block.", show_default="the recipe's")
     ] = None,
     units: Units = None,
+    up: Up = None,
+    columns: Columns = None,
+    label_field: LabelField = None,
     workdir: Workdir = DEFAULT_WORKDIR,
     threads: Threads = None,
     as_json: Json = False,
@@ -46,7 +60,7 @@ def prepare(
     from pcnet_cli.classes import Classes
     from pcnet_cli.datasets import prepare as preparation
     from pcnet_cli.engine.descriptions import describe_dataset
-    from pcnet_cli.formats import parse_units
+    from pcnet_cli.formats import Hints
 
     with progress() as stages:
         dataset = preparation.prepare(
@@ -59,7 +73,7 @@ def prepare(
             stride=stride,
             points=points,
             blocks=None if blocks is None else preparation.parse_blocks(blocks),
-            units=None if units is None else parse_units(units),
+            hints=Hints.parse(units, up, columns, label_field),
             progress=stages,
         )
     show(describe_dataset(dataset), as_json)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pcnet_cli.classes import Classes
+from pcnet_cli.classes import Category, Classes
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.splits import SplitName
-from pcnet_cli.formats import Units
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import NO_HINTS, Hints
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Source:
     split: SplitName
     read: Callable[[], tuple[Iterable[Cloud], int]]
     """Its chunks, and its number of points."""
+    group: str | None = None
+    """Scans of one group show the same place, so validation takes all of them or none."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,13 @@ class Blocks:
     side: float
     height: float | None = None
     """Each scan's heights are scaled so that it is this high. None keeps them true."""
+    cubes: bool = False
+    """Whether blocks are as high as they are wide, instead of columns."""
 
 
 @dataclass(frozen=True)
 class Kind:
-    find: Callable[[Path, Units | None], list[Source]]
+    find: Callable[[Path, Hints], list[Source]]
     where_from: str
     """For those who have only the sample."""
     network: str
@@ -43,3 +48,43 @@ class Kind:
     blocks: Blocks | None = None
     has_small_scans: bool = False
     """Whether validation takes whole scans, however few there are."""
+
+
+@dataclass(frozen=True)
+class ShapeSource:
+    """One shape of a dataset, not yet read."""
+
+    name: str
+    """What --test matches: its path from the source folder, with forward slashes, or else `category/id`."""
+    path: Path
+    """The file that it is read from, which may hold others too."""
+    split: SplitName
+    category: str
+    read: Callable[[], Cloud]
+    """Its points with z up, at any scale; normals if the file has them; and, where it has parts, their codes."""
+
+
+@dataclass(frozen=True)
+class Collection:
+    """The shapes in a source folder."""
+
+    layout: str
+    """For people, such as "meshes" or "HDF5". Results from different layouts differ."""
+    shapes: list[ShapeSource]
+    is_even: bool = False
+    """Whether any first rows of a shape already cover it evenly."""
+
+
+@dataclass(frozen=True)
+class ShapeKind:
+    find: Callable[[Path, Hints], Collection]
+    where_from: str
+    network: str
+    sample_scan: str
+    categories: tuple[Category, ...] | None = None
+    """A benchmark's, in its own order. None takes those of the shapes."""
+
+
+def refuse_hints(hints: Hints, benchmark: str) -> None:
+    if hints != NO_HINTS:
+        raise InputError(f"{benchmark} has a fixed layout. Leave out --units, --up, --columns and --label-field.")

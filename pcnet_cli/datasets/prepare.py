@@ -19,7 +19,7 @@ from pcnet_cli.datasets.kinds import kind_named
 from pcnet_cli.datasets.splits import assign_regions, with_test_files
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Units
+from pcnet_cli.formats import NO_HINTS, Hints
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.stored import file_digest, last_modified
@@ -44,7 +44,7 @@ def prepare(
     blocks: Blocks | None = None,
     stride: float | None = None,
     points: int | None = None,
-    units: Units | None = None,
+    hints: Hints = NO_HINTS,
     progress: Progress = silent,
 ) -> Dataset:
     """Without a source, takes the bundled sample of that kind."""
@@ -52,7 +52,7 @@ def prepare(
     if is_sample := source is None:
         log.info("No source given: using the small synthetic sample. %s", kind.where_from)
     source, classes, blocks = source or SAMPLE_DATA / kind_name, classes or kind.classes, blocks or kind.blocks
-    sources = kind.find(source, units)
+    sources = kind.find(source, hints)
     if test is not None:
         splits = with_test_files([scan.name for scan in sources], [scan.split for scan in sources], test)
         if moved := [scan.name for scan, split in zip(sources, splits, strict=True) if scan.split == "test" != split]:
@@ -101,7 +101,7 @@ def parse_blocks(text: str) -> Blocks:
     sizes = [float(size) for size in match.groups() if size] if match else []
     if not sizes or sizes[0] != sizes[1] or not all(MIN_PITCH <= size <= 1000 for size in sizes):
         raise InputError(f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to 1000 m: 50x50, or 1x1x2.")
-    return Blocks(*sizes[1:])
+    return Blocks(sizes[0], sizes[2] if len(sizes) == 3 else None)
 
 
 def _store(sources: list[Source], folder: Path, classes: Classes | None, progress: Progress) -> list[SourceFile]:

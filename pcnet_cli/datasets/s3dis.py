@@ -13,10 +13,10 @@ import numpy as np
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array, Cloud
-from pcnet_cli.datasets.kind import Blocks, Kind, Source
+from pcnet_cli.datasets.kind import Blocks, Kind, Source, refuse_hints
 from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Units, files_below
+from pcnet_cli.formats import Hints, files_below
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,8 @@ FILES_AT_ONCE = 4
 MOST_DAMAGED_LINES = 3
 
 
-def _find(source: Path, units: Units | None) -> list[Source]:
-    if units:
-        raise InputError("S3DIS is in metres. Leave out --units.")
+def _find(source: Path, hints: Hints) -> list[Source]:
+    refuse_hints(hints, "S3DIS")
     folders = sorted({path.parent for path in files_below(source) if path.match("Annotations/*.txt")})
     if not folders:
         raise InputError(f"{source} holds no S3DIS rooms. Name the folder that has {LAYOUT} and so on.")

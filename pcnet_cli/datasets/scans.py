@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pcnet_cli.datasets.kind import Kind, Source
 from pcnet_cli.datasets.splits import SplitName
-from pcnet_cli.formats import Units, find_scans, open_measurable
+from pcnet_cli.formats import Hints, find_scans, open_measurable
 
 SPLIT_OF_FOLDER: dict[str, SplitName] = {
     "train": "train",
@@ -17,13 +17,13 @@ SPLIT_OF_FOLDER: dict[str, SplitName] = {
 }
 
 
-def _find(source: Path, units: Units | None) -> list[Source]:
+def _find(source: Path, hints: Hints) -> list[Source]:
     root = source if source.is_dir() else source.parent
-    return [_open(path, path.relative_to(root), units) for path in find_scans(source)]
+    return [_open(path, path.relative_to(root), hints) for path in find_scans(source)]
 
 
-def _open(path: Path, relative: Path, units: Units | None) -> Source:
-    scan, folders = open_measurable(path, units), (folder.lower() for folder in relative.parent.parts)
+def _open(path: Path, relative: Path, hints: Hints) -> Source:
+    scan, folders = open_measurable(path, hints), (folder.lower() for folder in relative.parent.parts)
     split: SplitName = next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
     return Source(relative.as_posix(), path, split, lambda: (scan.chunks(), scan.count))
 

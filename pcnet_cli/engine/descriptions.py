@@ -11,14 +11,14 @@ from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.datasets.survey import survey
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import SUFFIXES, Scan, Units, open_scan
+from pcnet_cli.formats import SUFFIXES, Hints, Scan, open_scan
 from pcnet_cli.progress import Progress, silent, tracked
 from pcnet_cli.workspace import CHECKPOINT_FILE, MANIFEST_FILE, MODEL_FILE, Workspace
 
 Facts = dict[str, Any]
 
 
-def describe(workspace: Workspace, thing: str | None, units: Units | None, progress: Progress = silent) -> Facts:
+def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Progress = silent) -> Facts:
     """A scan, a dataset or a model, by its path or name; without one, the workspace."""
     if thing is None:
         return describe_workspace(workspace)
@@ -32,7 +32,7 @@ def describe(workspace: Workspace, thing: str | None, units: Units | None, progr
     if path.suffix == Path(MODEL_FILE).suffix:
         return describe_model(workspace.model(thing))
     if path.exists() or path.suffix.lower() in SUFFIXES:
-        return describe_scan(open_scan(path, units), progress)
+        return describe_scan(open_scan(path, hints), progress)
     raise InputError(f"{thing!r} is no file, and no dataset or model in {workspace.root}. `pcnet info` lists those.")
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import SUFFIXES, Scan, Units, check_output, find_scans, open_measurable, open_scan
+from pcnet_cli.formats import SUFFIXES, Hints, Scan, check_output, find_scans, open_measurable, open_scan
 from pcnet_cli.stored import file_digest
 from pcnet_cli.workspace import unwritable
 
@@ -29,7 +29,8 @@ class Job:
         return file_digest(self.source.path)
 
     def origin(self, weights: str, options: object) -> str:
-        return hashlib.sha256(repr((weights, self.source_digest, self.source.units, options)).encode()).hexdigest()[:32]
+        reading = replace(self.source.hints, units=self.source.units, up=self.source.hints.up or "z")
+        return hashlib.sha256(repr((weights, self.source_digest, reading, options)).encode()).hexdigest()[:32]
 
     def stamp(self, weights: str, options: object, labels: Array) -> str:
         return f"{self.origin(weights, options)} {_checksum([labels])}"
@@ -54,27 +55,27 @@ class Job:
         return False
 
 
-def plan_jobs(inputs: list[Path], destination: str, suffix: str | None, units: Units | None) -> list[Job]:
+def plan_jobs(inputs: list[Path], destination: str, suffix: str | None, hints: Hints) -> list[Job]:
     """One file goes to a file. Several, or a folder, go into a folder under their own names."""
     output, one_file = Path(destination), len(inputs) == 1 and not inputs[0].is_dir()
     if one_file and not output.is_dir() and not destination.endswith(("/", os.sep)) and (output.suffix or not suffix):
         if suffix and suffix != output.suffix.lower():
             raise InputError(f"{output} does not end in {suffix}. For one file, leave out --format.")
-        jobs = [Job(open_measurable(inputs[0], units), output)]
+        jobs = [Job(open_measurable(inputs[0], hints), output)]
     else:
-        jobs = _jobs_into_folder(inputs, output, suffix, units)
+        jobs = _jobs_into_folder(inputs, output, suffix, hints)
     for job in jobs:
         check_output(job.target, job.source)
     return jobs
 
 
-def _jobs_into_folder(inputs: list[Path], output: Path, suffix: str | None, units: Units | None) -> list[Job]:
+def _jobs_into_folder(inputs: list[Path], output: Path, suffix: str | None, hints: Hints) -> list[Job]:
     if output.suffix.lower() in SUFFIXES and not output.is_dir():
         raise InputError(f"Several scans cannot go into the one file {output}. Name a folder; --format sets the type.")
     jobs: dict[str, Job] = {}
     for given in inputs:
         for path in find_scans(given):
-            source = open_measurable(path, units)
+            source = open_measurable(path, hints)
             if (
                 source.stamp
                 and given.resolve() in output.resolve().parents

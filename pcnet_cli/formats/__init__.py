@@ -10,19 +10,20 @@ from pcnet_cli.formats.files import (
     read_cloud,
     write_labelled,
 )
+from pcnet_cli.formats.hints import NO_HINTS, Hints, z_up
 from pcnet_cli.formats.scan import Scan
-from pcnet_cli.formats.units import Units, parse_units
 
 __all__ = [
+    "NO_HINTS",
     "SUFFIXES",
+    "Hints",
     "Scan",
-    "Units",
     "check_output",
     "files_below",
     "find_scans",
     "open_measurable",
     "open_scan",
-    "parse_units",
     "read_cloud",
     "write_labelled",
+    "z_up",
 ]

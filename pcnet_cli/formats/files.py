@@ -13,9 +13,9 @@ import numpy as np
 from pcnet_cli.classes import MAX_CODE, Classes
 from pcnet_cli.cloud import Cloud, Prediction
 from pcnet_cli.errors import InputError
+from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.scan import Scan
-from pcnet_cli.formats.units import Units, parse_units
 from pcnet_cli.workspace import replacing, unwritable
 
 
@@ -38,8 +38,8 @@ FORMATS = {
 SUFFIXES = tuple(FORMATS)
 
 
-def open_scan(path: Path, units: Units | None = None) -> Scan:
-    """Read and check a file's header. `units` overrides what the file says."""
+def open_scan(path: Path, hints: Hints = NO_HINTS) -> Scan:
+    """Read and check a file's header."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
@@ -47,15 +47,15 @@ def open_scan(path: Path, units: Units | None = None) -> Scan:
     reader = _format_of(path).reader
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
-    scan: Scan = _load(reader)(path, units)
+    scan: Scan = _load(reader)(path, hints)
     if scan.count == 0:
         raise InputError(f"{path} has no points. Leave it out, or export it again.")
     return scan
 
 
-def open_measurable(path: Path, units: Units | None = None) -> Scan:
+def open_measurable(path: Path, hints: Hints = NO_HINTS) -> Scan:
     """Open a scan whose coordinates are lengths."""
-    scan = open_scan(path, units)
+    scan = open_scan(path, hints)
     scan.require_lengths()
     return scan
 
@@ -78,7 +78,7 @@ def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 def read_cloud(path: str | os.PathLike[str], units: str | None = None) -> Cloud:
     """A whole file, in metres. `units`, such as "ft" or "m,us-ft", overrides what the file says."""
-    scan = open_measurable(Path(path), None if units is None else parse_units(units))
+    scan = open_measurable(Path(path), Hints.parse(units))
     chunks = list(scan.chunks())
     arrays = [field.name for field in fields(Cloud) if isinstance(getattr(chunks[0], field.name), np.ndarray)]
     joined: dict[str, Any] = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in arrays}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.errors import InputError
+from pcnet_cli.formats.hints import Hints
 from pcnet_cli.formats.units import METRES, Units
 
 CHUNK = 1_000_000
@@ -24,11 +25,11 @@ class Scan(ABC):
     """Whether the codes are those of LAS."""
     in_degrees: bool = False
 
-    def __init__(self, path: Path, units: Units | None) -> None:
-        self.path = path
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.path, self.hints = path, hints
         with self.reading():
             stated_units = self.read_header()
-        known_units = None if self.in_degrees else units or stated_units
+        known_units = None if self.in_degrees else hints.units or stated_units
         self.units = known_units or METRES
         self.units_known = known_units is not None
 

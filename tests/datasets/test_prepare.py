@@ -12,6 +12,7 @@ from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.datasets.sampler import Sampler
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.errors import InputError
+from pcnet_cli.formats import Hints
 from pcnet_cli.models.recipes import load_recipe
 from pcnet_cli.models.settings import Sampling
 from pcnet_cli.workspace import Workspace
@@ -149,7 +150,7 @@ def test_0_and_7_are_classes_in_ply_but_unclear_beside_las(workspace, source):
 
 
 def test_units_are_converted(workspace, source):
-    metres, feet = (prepare(workspace, "scans", source, units=(unit, unit)).manifest for unit in (1, 0.3048))
+    metres, feet = (prepare(workspace, "scans", source, hints=Hints((unit, unit))).manifest for unit in (1, 0.3048))
     assert feet.extent == pytest.approx(0.3048 * metres.extent)
 
 
