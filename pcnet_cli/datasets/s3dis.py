@@ -15,6 +15,7 @@ from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.datasets.kind import Blocks, Kind, Source, refuse_hints
 from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.tables import parse_columns
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, files_below
 
@@ -86,23 +87,8 @@ def _code_of(file: Path) -> int:
 
 def _read_rows(file: Path) -> Array:
     """(6, N)"""
-    import pyarrow
-    from pyarrow import csv
-
     text = _without_damaged_lines(file.read_bytes().removeprefix(codecs.BOM_UTF8), file)
-    if not text or text.isspace():
-        return np.empty((6, 0))
-    types = {f"f{column}": pyarrow.float64() for column in range(6)}
-    try:
-        table = csv.read_csv(
-            pyarrow.BufferReader(text),
-            csv.ReadOptions(autogenerate_column_names=True),
-            csv.ParseOptions(delimiter=" "),
-            csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),
-        )
-    except pyarrow.ArrowException as error:
-        raise InputError(f"{file} is not rows of `x y z r g b` ({error}). Unpack the dataset again.") from error
-    return np.stack([column.to_numpy() for column in table.columns])
+    return parse_columns(text, file, "x y z r g b")
 
 
 def _without_damaged_lines(text: bytes, file: Path) -> bytes:

@@ -1,0 +1,75 @@
+"""The kind `shapes`: a folder per class, with folders named train, val and test above them, below them, or nowhere."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from pcnet_cli import formats
+from pcnet_cli.cloud import Cloud
+from pcnet_cli.datasets.downloads import MAC_FOLDER
+from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource
+from pcnet_cli.datasets.scans import SPLIT_OF_FOLDER
+from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats import SUFFIXES, Hints, files_below
+
+log = logging.getLogger(__name__)
+
+TREE = "  chair/one.off\n  chair/two.ply\n  table/three.pcd"
+
+
+def shapes_by_folder(source: Path, hints: Hints) -> tuple[list[ShapeSource], list[Path]]:
+    """The shapes in the folders of classes, and the readable files that are in none."""
+    files = (path.relative_to(source) for path in files_below(source) if path.suffix.lower() in SUFFIXES)
+    folders = {
+        file: [name for name in file.parent.parts if name.lower() not in SPLIT_OF_FOLDER]
+        for file in files
+        if MAC_FOLDER not in file.parts
+    }
+    depth = _class_depth(list(folders.values()))
+    shapes = [
+        ShapeSource(file.as_posix(), source / file, split_of(file), names[depth], partial(_read, source / file, hints))
+        for file, names in folders.items()
+        if len(names) > depth
+    ]
+    return shapes, [source / file for file, names in folders.items() if len(names) <= depth]
+
+
+def _read(path: Path, hints: Hints) -> Cloud:
+    return formats.read_shape(path, hints)
+
+
+def split_of(file: Path) -> SplitName:
+    return next(
+        (SPLIT_OF_FOLDER[name] for name in map(str.lower, file.parent.parts) if name in SPLIT_OF_FOLDER), "train"
+    )
+
+
+def _class_depth(folders: list[list[str]]) -> int:
+    """Where the paths first part. Any folders above that only wrap the dataset."""
+    depths = range(max(map(len, folders), default=0))
+    return next(
+        (d for d in depths if len({names[d] for names in folders if len(names) > d}) > 1), max(depths, default=0)
+    )
+
+
+def _find(source: Path, hints: Hints) -> Collection:
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Check the path.")
+    shapes, loose = shapes_by_folder(source, hints)
+    if len(classes := {shape.category for shape in shapes}) < 2:
+        found = f"only the class {classes.pop()!r}" if classes else "no folders of shapes"
+        raise InputError(
+            f"{source} holds {found}. Give each of two or more classes a folder of {', '.join(SUFFIXES)} files:\n{TREE}"
+        )
+    if loose:
+        log.warning("Files in no class's folder are left out: %d, such as %s.", len(loose), loose[0])
+    return Collection("folders", shapes)
+
+
+SHAPES = ShapeKind(
+    find=_find,
+    where_from="Real data is any folder that has a folder of meshes or point clouds for each class.",
+    network="psicnn",
+    sample_scan="chair.off",
+)
