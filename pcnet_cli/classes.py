@@ -131,6 +131,11 @@ class Classes:
         return np.array([codes[0] for codes in self.codes], np.int32)
 
     @property
+    def legend(self) -> dict[int, str]:
+        """The name of each code that is written."""
+        return {codes[0]: name for name, codes in zip(self.names, self.codes, strict=True)}
+
+    @property
     def noise_codes(self) -> tuple[int, ...]:
         """The codes that mean noise in a LAS file: those that no class claims."""
         return tuple(code for code in NOISE_CODES if code not in self.listed_codes)

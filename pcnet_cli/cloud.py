@@ -1,6 +1,6 @@
 """Points in memory, and what a model says about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Cloud:
     """(N, 3), z up, of either sign."""
     asprs: bool = False
     """Whether the codes are those of LAS, where 7 and 18 mean noise."""
+    names: dict[int, str] = field(default_factory=dict)
+    """What the file itself calls its codes."""
 
     def __len__(self) -> int:
         return len(self.xyz)

@@ -2,12 +2,14 @@
 
 from pcnet_cli.formats.files import (
     SUFFIXES,
+    WRITABLE,
     check_output,
     files_below,
     find_scans,
     open_measurable,
     open_scan,
     read_cloud,
+    read_shape,
     write_labelled,
 )
 from pcnet_cli.formats.hints import NO_HINTS, Hints, z_up
@@ -16,6 +18,7 @@ from pcnet_cli.formats.scan import Scan
 __all__ = [
     "NO_HINTS",
     "SUFFIXES",
+    "WRITABLE",
     "Hints",
     "Scan",
     "check_output",
@@ -24,6 +27,7 @@ __all__ = [
     "open_measurable",
     "open_scan",
     "read_cloud",
+    "read_shape",
     "write_labelled",
     "z_up",
 ]

@@ -15,6 +15,7 @@ from pcnet_cli.cloud import Cloud, Prediction
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.labelling import Labelling
+from pcnet_cli.formats.polygons import sample_surface
 from pcnet_cli.formats.scan import Scan
 from pcnet_cli.workspace import replacing, unwritable
 
@@ -25,17 +26,22 @@ class Format:
 
     reader: str
     """A subclass of Scan."""
-    writer: str
+    writer: str | None = None
     """A function of a Labelling and a binary stream."""
-    max_code: int
+    max_code: int = MAX_CODE
 
 
 FORMATS = {
     ".las": Format("las:LasScan", "las_writer:write_las", max_code=255),
     ".laz": Format("las:LasScan", "las_writer:write_laz", max_code=255),
-    ".ply": Format("ply:PlyScan", "ply_writer:write_ply", max_code=MAX_CODE),
+    ".ply": Format("ply:PlyScan", "ply_writer:write_ply"),
+    ".pcd": Format("pcd:PcdScan"),
+    ".off": Format("mesh:OffScan"),
+    ".obj": Format("mesh:ObjScan"),
+    ".stl": Format("mesh:StlScan"),
 }
 SUFFIXES = tuple(FORMATS)
+WRITABLE = tuple(suffix for suffix in FORMATS if FORMATS[suffix].writer)
 
 
 def open_scan(path: Path, hints: Hints = NO_HINTS) -> Scan:
@@ -76,13 +82,30 @@ def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from files_below(path, (*above, real)) if path.is_dir() else [path]
 
 
-def read_cloud(path: str | os.PathLike[str], units: str | None = None) -> Cloud:
-    """A whole file, in metres. `units`, such as "ft" or "m,us-ft", overrides what the file says."""
-    scan = open_measurable(Path(path), Hints.parse(units))
-    chunks = list(scan.chunks())
-    arrays = [field.name for field in fields(Cloud) if isinstance(getattr(chunks[0], field.name), np.ndarray)]
-    joined: dict[str, Any] = {name: np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in arrays}
-    return replace(chunks[0], **joined)
+def read_cloud(
+    path: str | os.PathLike[str],
+    units: str | None = None,
+    up: str | None = None,
+    columns: str | None = None,
+    label_field: str | None = None,
+) -> Cloud:
+    """A whole file, in metres and z up. The options are the command line's, such as `units="m,us-ft"`."""
+    return _joined(open_measurable(Path(path), Hints.parse(units, up, columns, label_field)))
+
+
+def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cloud:
+    """A mesh as `samples` points on its faces, the same each time. Any other file as its points that have a position."""
+    scan = open_measurable(path, hints)
+    cloud = _joined(scan)
+    if scan.is_mesh:
+        triangles = scan.triangles()
+        if ((triangles < 0) | (triangles >= scan.count)).any():
+            raise scan.damaged("a face has a corner that is not among its vertices")
+        if (surface := sample_surface(cloud.xyz, triangles, samples)) is not None:
+            return surface
+    if not (placed := cloud.placed()).any():
+        raise InputError(f"{path} has no point with finite coordinates. Export it again.")
+    return _with_arrays(cloud, lambda name: getattr(cloud, name)[placed])
 
 
 def check_output(target: Path, source: Scan, classes: Classes | None = None) -> None:
@@ -91,6 +114,8 @@ def check_output(target: Path, source: Scan, classes: Classes | None = None) -> 
         _check_place(target, source)
     except OSError as error:
         raise unwritable(target, error) from error
+    if target.suffix.lower() not in WRITABLE:
+        raise InputError(f"{target} has no extension that pcnet writes. Use one of {', '.join(WRITABLE)}.")
     max_code = _format_of(target).max_code
     if classes and (code := classes.written_codes.max()) > max_code:
         raise InputError(f"{target} cannot hold class code {code}: its format stops at {max_code}. Write a .ply file.")
@@ -109,9 +134,19 @@ def write_labelled(
     if len(prediction.labels) != source.count:
         raise ValueError(f"{len(prediction.labels)} labels for {source.count} points")
     check_output(target, source, classes)
-    write = _load(_format_of(target).writer)
+    write = _load(str(_format_of(target).writer))
     with replacing(target) as temporary, temporary.open("wb") as stream:
         write(Labelling(source, prediction, classes, stamp, confidence, on_progress), stream)
+
+
+def _joined(scan: Scan) -> Cloud:
+    chunks = list(scan.chunks())
+    return _with_arrays(chunks[-1], lambda name: np.concatenate([getattr(chunk, name) for chunk in chunks]))
+
+
+def _with_arrays(cloud: Cloud, array_for: Callable[[str], Any]) -> Cloud:
+    names = [field.name for field in fields(Cloud) if isinstance(getattr(cloud, field.name), np.ndarray)]
+    return replace(cloud, **{name: array_for(name) for name in names})
 
 
 def _check_place(target: Path, source: Scan) -> None:

@@ -1,6 +1,6 @@
 """What every format's writer is given."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Prediction
 from pcnet_cli.formats.scan import Scan
 
-Chunk = TypeVar("Chunk")
+Chunk = TypeVar("Chunk", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Labelling:
 
     def paired_with(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Prediction]]:
         """Each of the source's chunks with its part of the prediction. Reports a chunk once it has been used."""
-        for chunk, span in zip(chunks, self.source.spans(), strict=True):
+        span = slice(0, 0)
+        for chunk in chunks:
+            span = slice(span.stop, span.stop + len(chunk))
             yield chunk, Prediction(self.prediction.labels[span], self.prediction.confidence[span])
-            self.on_progress(span.stop - span.start)
+            self.on_progress(len(chunk))
+        self.source.require_points(span.stop, self.source.count)

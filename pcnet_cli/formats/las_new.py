@@ -66,7 +66,7 @@ def draft_from_clouds(job: Labelling) -> Draft:
 
 def _scales(extent: Array, scan: Scan) -> Array:
     """Powers of ten in the file's units: FINEST_STEP, unless 32 bits of such steps do not span the extent."""
-    metres = np.take(scan.units, [0, 0, 1])
+    metres = np.take(scan.units, [0, 1, 0] if scan.hints.up in ("y", "-y") else [0, 0, 1])
     finest = np.floor(np.log10(FINEST_STEP / metres).round(6))
     spanning = np.ceil(np.log10(np.maximum(extent, 1) / MAX_STEPS))
     scales: Array = 10 ** np.maximum(finest, spanning)

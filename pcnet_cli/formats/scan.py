@@ -1,16 +1,25 @@
 """What every format's reader offers."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from pcnet_cli.cloud import Cloud
+import numpy as np
+
+from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats.hints import Hints
+from pcnet_cli.formats.fields import plain
+from pcnet_cli.formats.hints import Hints, z_up
 from pcnet_cli.formats.units import METRES, Units
 
+log = logging.getLogger(__name__)
+
 CHUNK = 1_000_000
+MAX_LOADED = 2**30
+"""Bytes, for a file that cannot be read in chunks."""
 
 
 class Scan(ABC):
@@ -24,11 +33,19 @@ class Scan(ABC):
     asprs: bool = False
     """Whether the codes are those of LAS."""
     in_degrees: bool = False
+    is_mesh: bool = False
+    """Whether it has faces. Its points are then its vertices."""
+    has_labels: bool = True
+    takes_columns: bool = False
+    """Whether --columns applies to its format."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path, self.hints = path, hints
+        self.names: dict[int, str] = {}
         with self.reading():
             stated_units = self.read_header()
+        if hints.columns and not self.takes_columns:
+            log.warning("%s names its own fields, so --columns is not used for it.", path)
         known_units = None if self.in_degrees else hints.units or stated_units
         self.units = known_units or METRES
         self.units_known = known_units is not None
@@ -47,17 +64,38 @@ class Scan(ABC):
         return None
 
     def chunks(self) -> Iterator[Cloud]:
-        """The points in metres and in file order, at most CHUNK at a time."""
-        xy, z = self.units
-        for cloud in self.chunks_in_file_units():
+        """The points in metres, z up and in file order, at most CHUNK at a time."""
+        (xy, z), up = self.units, self.hints.up or "z"
+        for stored in self.chunks_in_file_units():
+            normals = None if stored.normals is None else z_up(stored.normals, up)
+            cloud = replace(stored, xyz=z_up(stored.xyz, up), normals=normals)
             if self.units != METRES:
                 cloud.xyz[:] *= (xy, xy, z)
             yield cloud
+
+    def triangles(self) -> Array:
+        """(F, 3) indices of points, unchecked."""
+        return np.empty((0, 3), np.int64)
 
     def spans(self) -> Iterator[slice]:
         """Which of the file's points each chunk holds."""
         for start in range(0, self.count, CHUNK):
             yield slice(start, min(start + CHUNK, self.count))
+
+    def chosen_label_field(self, names: Sequence[str]) -> str | None:
+        """Which of the file's fields --label-field means."""
+        if (asked := self.hints.label_field) is None or asked in names:
+            return asked
+        if len(alike := [name for name in names if plain(name) == plain(asked)]) != 1:
+            raise InputError(f"{self.path} has no field {asked!r}. Give --label-field one of {', '.join(names)}.")
+        return alike[0]
+
+    def require_loadable(self, what: str, size: int | None = None) -> None:
+        if (size or self.path.stat().st_size) > MAX_LOADED:
+            raise InputError(
+                f"{self.path} is too large: {what} is loaded whole, and may take up to {MAX_LOADED / 2**30:g} GiB. "
+                "Split it, or convert it to LAZ or to a binary PLY file of points."
+            )
 
     def require_lengths(self) -> None:
         if self.in_degrees:

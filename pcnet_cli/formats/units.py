@@ -3,7 +3,7 @@
 from pcnet_cli.errors import InputError
 
 Units = tuple[float, float]
-"""Metres per file unit, for xy and for z."""
+"""Metres per file unit, horizontally and vertically."""
 
 METRES: Units = (1.0, 1.0)
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}

@@ -8,7 +8,7 @@ from plyfile import PlyData, PlyElement
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Prediction
-from pcnet_cli.formats import open_scan, write_labelled
+from pcnet_cli.formats import Hints, open_scan, write_labelled
 
 COUNT = 100
 UTM = np.array([500_000.0, 5_400_000.0, 200.0])
@@ -75,7 +75,7 @@ def prediction(count=COUNT, codes=(2, 6)):
 
 def label(source, name, codes=(2, 6), units=None, stamp=STAMP, **options):
     """Label the points with `codes` in turn, into the file `name` beside the source."""
-    scan, target = open_scan(source, units), source.parent / name
+    scan, target = open_scan(source, Hints(units)), source.parent / name
     classes = Classes(("ground", "building"), tuple((code,) for code in codes))
     write_labelled(scan, target, prediction(scan.count, codes), classes, stamp, **options)
     return target

@@ -10,9 +10,11 @@ import pytest
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import SUFFIXES, check_output, open_scan, parse_units, read_cloud, write_labelled
+from pcnet_cli.formats import check_output, open_scan, read_cloud, write_labelled
+from pcnet_cli.formats.units import parse_units
 from tests.formats.samples import COUNT, STAMP, US_FOOT, XYZ, label, prediction, write_las, write_ply, write_scan
 
+SUFFIXES = (".las", ".laz", ".ply")
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 every_pair = pytest.mark.parametrize(("source", "target"), list(itertools.product(SUFFIXES, repeat=2)))
 
@@ -87,7 +89,7 @@ def test_a_file_cut_after_opening_is_refused_and_nothing_is_written(tmp_path, su
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("out.txt", "extension"),
+        ("out.pcd", "extension"),
         ("in.las", "input"),
         ("link.las", "input"),
         ("dir.las", "folder"),

@@ -5,7 +5,7 @@ from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import open_scan, read_cloud
+from pcnet_cli.formats import Hints, open_scan, read_cloud
 from tests.formats.samples import US_FOOT, XYZ, keys_record, las_data, overwrite, wkt_record, write_las
 
 
@@ -70,7 +70,7 @@ def test_given_units_override_the_coordinate_system(tmp_path):
 @pytest.mark.parametrize("units", [None, (0.3048, 0.3048)])
 @pytest.mark.parametrize("record", [wkt_record(CRS("EPSG:4326").to_wkt()), keys_record({1024: 2, 2048: 4326})])
 def test_degrees_can_be_described_but_not_used(tmp_path, record, units):
-    scan = open_scan(write_las(tmp_path / "scan.las", vlrs=[record], origin=np.zeros(3)), units)
+    scan = open_scan(write_las(tmp_path / "scan.las", vlrs=[record], origin=np.zeros(3)), Hints(units))
     assert (scan.in_degrees, scan.units, scan.crs) == (True, (1, 1), "WGS 84")
     assert sum(map(len, scan.chunks())) == scan.count
     with pytest.raises(InputError, match=r"scan.las is in degrees.*Reproject"):

@@ -1,0 +1,59 @@
+"""The part of a scan that goes into a labelled table: all of it, except what the labels replace."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from pcnet_cli.cloud import Array, Cloud, Prediction
+from pcnet_cli.formats.fields import CLASS_NAME, CONFIDENCE, LABELS, RETURNS, RGB, XYZ, plain, records
+from pcnet_cli.formats.labelling import Labelling
+from pcnet_cli.formats.table import TableScan
+
+
+def carried_rows(job: Labelling) -> Iterator[Array]:
+    """Each chunk as a structured array, x, y and z first. The fields that pcnet knows have its own names."""
+    scan = job.source
+    if not isinstance(scan, TableScan):
+        yield from map(_rows_of_cloud, scan.chunks_in_file_units())
+        return
+    fields = {name: field for field, name in scan.property_of.items() if field != LABELS}
+    others = [name for name in kept_columns(scan.properties, job) if name not in (*fields, *fields.values())]
+    for rows in scan.rows([*fields, *others]):
+        columns = {field: rows[name] for name, field in fields.items()} | {name: rows[name] for name in others}
+        yield records(columns | {axis: columns[axis].astype(np.float64) for axis in XYZ})
+
+
+def kept_columns(names: Iterable[str], job: Labelling) -> list[str]:
+    """Without --no-confidence, another program's confidence is replaced too."""
+    is_stale = job.with_confidence or job.source.stamp is not None
+    replaced = (LABELS, plain(CLASS_NAME), *([CONFIDENCE] if is_stale else []))
+    return [name for name in names if plain(name) not in replaced]
+
+
+def label_columns(prediction: Prediction, job: Labelling) -> dict[str, Array]:
+    columns = {LABELS: prediction.labels.astype(np.int32, copy=False)}
+    if job.with_confidence:
+        columns[CONFIDENCE] = prediction.confidence.astype(np.float32, copy=False)
+    return columns
+
+
+def ascii_names(names: Iterable[str]) -> list[str]:
+    """Each name as one word of ASCII, all different."""
+    words: list[str] = []
+    for name in names:
+        word = re.sub(r"[^!-~]", "_", name)
+        while word in words:
+            word += "_"
+        words.append(word)
+    return words
+
+
+def _rows_of_cloud(cloud: Cloud) -> Array:
+    columns = {}
+    for fields, values in ((XYZ, cloud.xyz), (RGB, cloud.color), (RETURNS, cloud.returns)):
+        if values is not None:
+            columns |= dict(zip(fields, values.T, strict=True))
+    if cloud.intensity is not None:
+        columns["intensity"] = cloud.intensity
+    return records(columns)
