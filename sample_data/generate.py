@@ -6,10 +6,13 @@ from datetime import date
 from pathlib import Path
 
 import laspy
+import layouts
 import numpy as np
 from airborne import survey
 from numpy.random import default_rng
-from rooms import Room, scan
+from objects import chair, surface
+from rooms import PLANS, Room, scan
+from street import facade
 
 SEED = 1
 LABELLED_TILES = ["train/village_1", "train/village_2", "train/village_3", "train/village_4", "test/village_5"]
@@ -46,7 +49,7 @@ def write_s3dis(folder: Path) -> None:
         for name in names:
             annotations = folder / "s3dis" / area / name / "Annotations"
             annotations.mkdir(parents=True, exist_ok=True)
-            room = Room(rng, kind=name.partition("_")[0])
+            room = Room(rng, PLANS[name.partition("_")[0]])
             xyz, rgb, owners = scan(rng, room, count=9_200)
             rows = np.hstack([xyz + ROOM_CORNER, rgb])
             seen: Counter[str] = Counter()
@@ -56,16 +59,35 @@ def write_s3dis(folder: Path) -> None:
                 np.savetxt(annotations / f"{label}_{seen[label]}.txt", rows[owners == owner], "%.3f %.3f %.3f %d %d %d")
 
 
-def write_unlabelled_room(folder: Path) -> None:
-    rng = default_rng(SEED + 1)
-    xyz, rgb, _ = scan(rng, Room(rng, "office"), count=20_000)
+def write_coloured(xyz: np.ndarray, rgb: np.ndarray, path: Path) -> None:
     header = laspy.LasHeader(version="1.2", point_format=2)
     header.scales = np.full(3, 0.001)
     las = laspy.LasData(header)
-    las.xyz = xyz + ROOM_CORNER
+    las.xyz = xyz
     las.red, las.green, las.blue = rgb.T.astype(np.uint16) * 257
     las.return_number[:] = las.number_of_returns[:] = 1
-    write_las(las, folder / "scan.las")
+    write_las(las, path)
+
+
+def write_unlabelled(folder: Path) -> None:
+    rng = default_rng(SEED + 1)
+    xyz, rgb, _ = scan(rng, Room(rng, PLANS["office"]), count=20_000)
+    write_coloured(xyz + ROOM_CORNER, rgb, folder / "scan.las")
+    xyz, rgb, _ = facade(rng, count=2_000)
+    write_coloured(xyz + np.array([0, 0.5, 0]), rgb, folder / "facade.laz")
+    parts = chair(rng)
+    layouts.write_off(folder / "chair.off", parts)
+    layouts.write_ply(folder / "chair.ply", surface(rng, parts, count=1024)[0])
+
+
+def write_benchmarks(folder: Path) -> None:
+    streams = iter(default_rng(SEED + 2).spawn(6))
+    layouts.write_modelnet(folder / "modelnet10", next(streams), layouts.MODELNET10)
+    layouts.write_modelnet(folder / "modelnet40", next(streams), layouts.MODELNET40)
+    layouts.write_shapes(folder / "shapes", next(streams))
+    layouts.write_shapenet(folder / "shapenet", next(streams))
+    layouts.write_scannet(folder / "scannet", next(streams))
+    layouts.write_ruemonge(folder / "ruemonge", next(streams))
 
 
 if __name__ == "__main__":
@@ -74,4 +96,5 @@ if __name__ == "__main__":
     folder = parser.parse_args().folder
     write_airborne(folder)
     write_s3dis(folder)
-    write_unlabelled_room(folder)
+    write_benchmarks(folder)
+    write_unlabelled(folder)

@@ -104,8 +104,9 @@ def carton(rng: Generator) -> list[Item]:
     return [Item("clutter", [block(rng.uniform(0.25, (0.5, 0.5, 0.7)), (0, 0.3, 0))], shade(rng, ODDMENTS))]
 
 
-# What stands in the middle of each kind of room, what stands along its walls, and its shortest side.
-PLANS: dict[str, tuple[list[Fitting], list[Fitting], float]] = {
+# What stands in the middle of a room, what stands along its walls, and its shortest side.
+Plan = tuple[list[Fitting], list[Fitting], float]
+PLANS: dict[str, Plan] = {
     "office": ([], [desk, bookcase, board, desk, bookcase, carton, carton], 3.5),
     "conferenceRoom": ([meeting_table], [board, bookcase, carton], 4.5),
     "lounge": ([coffee_table], [sofa, sofa, bookcase, board, carton, carton], 4.2),
@@ -113,10 +114,10 @@ PLANS: dict[str, tuple[list[Fitting], list[Fitting], float]] = {
 
 
 class Room:
-    """A furnished room of a kind in PLANS, with one corner of its floor at the origin."""
+    """A furnished room, with one corner of its floor at the origin."""
 
-    def __init__(self, rng: Generator, kind: str) -> None:
-        central, along_walls, shortest = PLANS[kind]
+    def __init__(self, rng: Generator, plan: Plan) -> None:
+        central, along_walls, shortest = plan
         self.size = rng.uniform((shortest, shortest, 2.7), (shortest + 1.5, shortest + 1, 3.2))
         self.items: list[Item] = []
         self._rng = rng

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pytest
+
+from pcnet_cli.datasets.kinds import KINDS
+from pcnet_cli.formats import NO_HINTS
 
 SAMPLE_DATA = Path(__file__).parents[1] / "sample_data"
 S3DIS_CLASSES = {"ceiling", "floor", "wall", "beam", "column", "window", "door"}
@@ -39,12 +43,12 @@ def test_every_labelled_tile_has_all_four_classes(name):
     assert np.unique(laspy.read(SAMPLE_DATA / name).classification).tolist() == [1, 2, 5, 6]
 
 
-@pytest.mark.parametrize("name", ["tile.laz", "scan.las"])
+@pytest.mark.parametrize("name", ["tile.laz", "scan.las", "facade.laz"])
 def test_the_scans_to_label_are_unlabelled(name):
     assert not np.any(laspy.read(SAMPLE_DATA / name).classification)
 
 
-@pytest.mark.parametrize("name", files(SAMPLE_DATA, "*.laz"))
+@pytest.mark.parametrize("name", ["tile.laz", *files(SAMPLE_DATA, "village_*.laz")])
 def test_pulses_have_several_returns_numbered_in_order(name):
     las = laspy.read(SAMPLE_DATA / name)
     _, returns = np.unique(las.gps_time, return_counts=True)
@@ -53,11 +57,14 @@ def test_pulses_have_several_returns_numbered_in_order(name):
     np.testing.assert_array_equal(las.return_number, [number + 1 for count in returns for number in range(count)])
 
 
-def test_the_script_reproduces_the_committed_rooms(regenerated):
-    names = files(regenerated, "*.txt")
-    assert names == files(SAMPLE_DATA, "*.txt")
-    for name in names:
-        np.testing.assert_array_equal(np.loadtxt(regenerated / name), np.loadtxt(SAMPLE_DATA / name), err_msg=name)
+def test_the_script_reproduces_every_other_committed_file(regenerated):
+    def contents(folder):
+        paths = (folder / name for name in files(folder, "[!.]*.*") if not re.search(r"\.(la[sz]|pyc?|md)$", name))
+        # Git may change the line endings.
+        return {path.relative_to(folder): path.read_bytes().replace(b"\r\n", b"\n") for path in paths}
+
+    fresh, committed = contents(regenerated), contents(SAMPLE_DATA)
+    assert [name for name in fresh | committed if fresh.get(name) != committed.get(name)] == []
 
 
 @pytest.mark.parametrize("areas", ["Area_[123]", "Area_5"])
@@ -68,3 +75,25 @@ def test_both_splits_of_the_rooms_have_all_13_classes(areas):
 
 def test_the_room_to_label_has_16_bit_colour():
     assert laspy.read(SAMPLE_DATA / "scan.las").red.max() > 255
+
+
+@pytest.mark.parametrize(("name", "classes"), [("modelnet10", 10), ("modelnet40", 4), ("shapes", 3), ("shapenet", 3)])
+def test_both_splits_of_the_shapes_have_every_class_and_read(name, classes):
+    shapes = KINDS[name].find(SAMPLE_DATA / name, NO_HINTS).shapes
+    for split in ("train", "test"):
+        assert len({shape.category for shape in shapes if shape.split == split}) == classes
+    for shape in shapes:
+        assert abs(shape.read().xyz[:, 2].min()) < 0.05, f"{shape.name} does not stand on the floor"
+
+
+@pytest.mark.parametrize("name", ["scannet", "ruemonge"])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_both_splits_of_the_scenes_have_every_class(name, split):
+    sources = [source for source in KINDS[name].find(SAMPLE_DATA / name, NO_HINTS) if source.split == split]
+    codes = np.concatenate([cloud.codes for source in sources for cloud in source.read()[0]])
+    assert set(KINDS[name].classes.listed_codes) - set(codes.tolist()) == set()
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_kind_has_a_scan_to_label(name):
+    assert (SAMPLE_DATA / KINDS[name].sample_scan).is_file()

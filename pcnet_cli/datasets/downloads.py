@@ -62,7 +62,9 @@ def parsing(path: Path) -> Iterator[None]:
     present(path)
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each parser has its own
         raise damaged(path, f"{type(error).__name__}: {error}") from error
 
 

@@ -2,7 +2,9 @@
 
 from pcnet_cli.datasets.kind import Kind, ShapeKind
 from pcnet_cli.datasets.modelnet import MODELNET10, MODELNET40
+from pcnet_cli.datasets.ruemonge import RUEMONGE
 from pcnet_cli.datasets.s3dis import S3DIS
+from pcnet_cli.datasets.scannet import SCANNET
 from pcnet_cli.datasets.scans import SCANS
 from pcnet_cli.datasets.shapenet import SHAPENET
 from pcnet_cli.datasets.shapes import SHAPES
@@ -12,6 +14,8 @@ KINDS: dict[str, Kind | ShapeKind] = {
     "scans": SCANS,
     "shapes": SHAPES,
     "s3dis": S3DIS,
+    "scannet": SCANNET,
+    "ruemonge": RUEMONGE,
     "modelnet10": MODELNET10,
     "modelnet40": MODELNET40,
     "shapenet": SHAPENET,

@@ -141,6 +141,6 @@ SHAPENET = ShapeKind(
     find=_find,
     where_from="The real ShapeNet part benchmark is at shapenet.org, for non-commercial research and education.",
     network="psicnn",
-    sample_scan="chair.off",
+    sample_scan="chair.ply",
     categories=tuple(CATEGORY_OF_SYNSET.values()),
 )

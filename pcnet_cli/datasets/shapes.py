@@ -4,14 +4,12 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from pcnet_cli import formats
-from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.downloads import MAC_FOLDER
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource
 from pcnet_cli.datasets.scans import SPLIT_OF_FOLDER
 from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import SUFFIXES, Hints, files_below
+from pcnet_cli.formats import SUFFIXES, Hints, files_below, read_shape
 
 log = logging.getLogger(__name__)
 
@@ -27,22 +25,20 @@ def shapes_by_folder(source: Path, hints: Hints) -> tuple[list[ShapeSource], lis
         if MAC_FOLDER not in file.parts
     }
     depth = _class_depth(list(folders.values()))
-    shapes = [
-        ShapeSource(file.as_posix(), source / file, split_of(file), names[depth], partial(_read, source / file, hints))
-        for file, names in folders.items()
-        if len(names) > depth
-    ]
-    return shapes, [source / file for file, names in folders.items() if len(names) <= depth]
-
-
-def _read(path: Path, hints: Hints) -> Cloud:
-    return formats.read_shape(path, hints)
+    shapes, loose = [], []
+    for file, names in folders.items():
+        path = source / file
+        if len(names) > depth:
+            read = partial(read_shape, path, hints)
+            shapes.append(ShapeSource(file.as_posix(), path, split_of(file), names[depth], read))
+        else:
+            loose.append(path)
+    return shapes, loose
 
 
 def split_of(file: Path) -> SplitName:
-    return next(
-        (SPLIT_OF_FOLDER[name] for name in map(str.lower, file.parent.parts) if name in SPLIT_OF_FOLDER), "train"
-    )
+    folders = (folder.lower() for folder in file.parent.parts)
+    return next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
 
 
 def _class_depth(folders: list[list[str]]) -> int:
