@@ -1,9 +1,12 @@
 """Classes: their names, the codes that stand for them in files, and their colours."""
 
 import colorsys
+import itertools
 import re
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -14,6 +17,7 @@ from pcnet_cli.errors import InputError
 MAX_CLASSES = 256
 MAX_CODE = 2**31 - 1
 
+FIRST_FREE_CODE = 64  # LAS leaves the codes from here on to its users
 NOISE_CODES = (7, 18)
 NO_CLASS_CODES = (0, 12)  # never classified, and overlap
 
@@ -74,6 +78,21 @@ def name_of_code(code: int, asprs: bool) -> str:
     return ASPRS_NAMES[code] if asprs and code in ASPRS_NAMES else f"class {code}"
 
 
+def meant_codes(codes: Iterable[int], asprs: bool) -> set[int]:
+    """Those that mean a class."""
+    return set(codes).difference((UNLABELLED, *NO_CLASS_CODES, *NOISE_CODES) if asprs else (UNLABELLED,))
+
+
+def code_of_name(name: str) -> int:
+    """What stands for a label that is a name: a code below UNLABELLED, the same in every file and letter case."""
+    words = name.casefold().replace("_", " ").split()
+    return UNLABELLED - 1 - zlib.crc32(" ".join(words).encode(errors="replace")) % (MAX_CODE - 1)
+
+
+def is_name(code: int) -> bool:
+    return code < UNLABELLED
+
+
 @dataclass(frozen=True)
 class Category:
     """A kind of shape."""
@@ -85,10 +104,15 @@ class Category:
 
 @dataclass(frozen=True)
 class Classes:
-    """Named classes, each standing for one or more codes. A class's first code is the one written."""
+    """Named classes, each standing for one or more codes. A class's first code is the one written.
+
+    Where labels are names, a class stands for its own name, and one called `tree+shrub` for both of those.
+    """
 
     names: tuple[str, ...]
     codes: tuple[tuple[int, ...], ...]
+    by_name: bool = False
+    """Whether the labels were names, so that the codes are pcnet's choice and mean nothing in other data."""
 
     def __post_init__(self) -> None:
         if len(self) > MAX_CLASSES:
@@ -116,11 +140,17 @@ class Classes:
         return classes
 
     @classmethod
-    def of_codes(cls, codes: Iterable[int], asprs: bool) -> Self:
-        """One class for each code that means a class."""
-        special = (UNLABELLED, *NO_CLASS_CODES, *NOISE_CODES) if asprs else (UNLABELLED,)
-        kept = sorted(set(codes).difference(special))
-        return cls(tuple(name_of_code(code, asprs) for code in kept), tuple((code,) for code in kept))
+    def of_codes(cls, codes: Iterable[int], asprs: bool, names: Mapping[int, str] | None = None) -> Self:
+        """One class for each code that means a class. `names` is what the files call their codes."""
+        kept = meant_codes(codes, asprs)
+        called = {code: (names or {}).get(code) or name_of_code(code, asprs) for code in kept}
+        # A name is written under its ASPRS code if it has one, or else under the next that is free.
+        standard = {code_of_name(name): code for code, name in ASPRS_NAMES.items() if code not in called}
+        free = (code for code in itertools.count(FIRST_FREE_CODE) if code not in called)
+        for code in sorted(filter(is_name, kept), key=lambda code: called[code].casefold()):
+            called[standard[code] if code in standard else next(free)] = called.pop(code)
+        written = sorted(called)
+        return cls(tuple(map(called.__getitem__, written)), tuple(zip(written)), any(map(is_name, kept)))
 
     @property
     def listed_codes(self) -> tuple[int, ...]:
@@ -140,10 +170,17 @@ class Classes:
         """The codes that mean noise in a LAS file: those that no class claims."""
         return tuple(code for code in NOISE_CODES if code not in self.listed_codes)
 
+    def claims(self, codes: Iterable[int]) -> set[int]:
+        """Those of the codes that belong to a class."""
+        return _class_of_code(self).keys() & codes
+
+    def codes_for(self, other: "Classes") -> Array:
+        """A code for each class, by which it meets the other classes."""
+        return np.array(list(map(code_of_name, self.names))) if self.by_name or other.by_name else self.written_codes
+
     def indices_of(self, codes: Array) -> Array:
         """Each code's class, or -1 for a code that is not listed."""
-        pairs = sorted((code, index) for index, members in enumerate(self.codes) for code in members)
-        listed, index_of_listed = np.array(pairs).T
+        listed, index_of_listed = np.array(list(_class_of_code(self).items())).T
         nearest = np.searchsorted(listed, codes).clip(max=len(listed) - 1)
         return np.where(listed[nearest] == codes, index_of_listed[nearest], -1)
 
@@ -151,6 +188,15 @@ class Classes:
         """(N, 3) uint8: the colour of each code's class, grey where it has none."""
         palette = [COLOR_OF_NAME.get(name.lower()) or _distinct_color(i) for i, name in enumerate(self.names)]
         return np.array([*palette, GREY], np.uint8).take(self.indices_of(codes), axis=0)
+
+
+@cache
+def _class_of_code(classes: Classes) -> dict[int, int]:
+    """In order of code. A whole name comes before a part of another."""
+    found = {code_of_name(part): i for i, name in enumerate(classes.names) for part in name.split("+")}
+    found |= {code_of_name(name): i for i, name in enumerate(classes.names)}
+    found |= {code: i for i, members in enumerate(classes.codes) for code in members}
+    return dict(sorted(found.items()))
 
 
 def _distinct_color(index: int) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ class Cloud:
     xyz: Array
     """(N, 3) float64 in metres, z up."""
     codes: Array | None = None
-    """(N,) int32 class codes, UNLABELLED where there is none."""
+    """(N,) int32 class codes, UNLABELLED where there is none, and below that for a label that is a name."""
     color: Array | None = None
     """(N, 3) uint16. A scan whose values all stay below 256 is taken to be 8-bit."""
     returns: Array | None = None

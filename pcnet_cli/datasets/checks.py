@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from pcnet_cli.classes import Classes
-from pcnet_cli.datasets.dataset import Dataset, SourceFile
+from pcnet_cli.classes import Classes, is_name, meant_codes
+from pcnet_cli.datasets.scan_set import ScanFile, ScanSet
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.errors import InputError
@@ -15,13 +15,17 @@ RARE = 0.002
 
 
 def require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
-    found = Classes.of_codes(survey.codes, survey.asprs).listed_codes
-    is_blank = found in ((), (0,), (1,))  # what software writes when it has classified nothing
-    if is_blank and not (classes and set(classes.listed_codes) & set(survey.codes)):
+    if not survey.codes:
+        raise InputError(
+            f"{path} has no labels to learn from. If one of its fields holds them, name it with --label-field, "
+            "or an unnamed column with --columns x,y,z,_,label. To label the file, use `pcnet predict`."
+        )
+    is_blank = meant_codes(survey.codes, survey.asprs) in (set(), {0}, {1})  # as software that classified nothing
+    if is_blank and not (classes and classes.claims(survey.codes)):
         raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
 
 
-def require_separate_splits(files: list[SourceFile]) -> None:
+def require_separate_splits(files: list[ScanFile]) -> None:
     first_with = {file.entry.survey.identity: file for file in reversed(files)}
     for file in files:
         if (twin := first_with[file.entry.survey.identity]).split != file.split:
@@ -29,7 +33,7 @@ def require_separate_splits(files: list[SourceFile]) -> None:
 
 
 def classes_in(surveys: list[Survey], source: Path) -> Classes:
-    meant = [set(Classes.of_codes(survey.codes, survey.asprs).listed_codes) for survey in surveys]
+    meant = [meant_codes(survey.codes, survey.asprs) for survey in surveys]
     codes = set[int]().union(*meant)
     for survey, own in zip(surveys, meant, strict=True):
         if unclear := codes.intersection(survey.codes) - own:
@@ -37,15 +41,21 @@ def classes_in(surveys: list[Survey], source: Path) -> Classes:
                 f"In {source}, code {min(unclear)} means no class in the LAS files but may be one in the others. "
                 "List the classes with --classes."
             )
-    return Classes.of_codes(codes, all(survey.asprs for survey in surveys))
+    names = {code: name for survey in reversed(surveys) for code, name in survey.names.items() if is_name(code)}
+    if names and (numbers := codes - names.keys()):
+        raise InputError(
+            f"In {source}, some labels are names ({min(names.values())!r}) and some are codes ({min(numbers)}). "
+            'Say which belong together, like --classes "ground=2 tree=5".'
+        )
+    return Classes.of_codes(codes, all(survey.asprs for survey in surveys), names)
 
 
-def report_gaps(dataset: Dataset) -> None:
+def report_gaps(dataset: ScanSet) -> None:
     files = dataset.manifest.files
     plain = [file.name for file in files if not file.entry.survey.color_bits]
     if 0 < len(plain) < len(files):
         log.warning("%d of %d files have no colour: %s.", len(plain), len(files), ", ".join(plain))
-    train, val, _ = (dataset.points_per_class(dataset.split(split)) for split in SPLITS)
+    train, val, _ = (dataset.count_per_class(dataset.split(split)) for split in SPLITS)
     for name, in_train, in_val in zip(dataset.classes.names, train, val, strict=True):
         if not in_train:
             log.warning("The class %r has no training points, so it cannot be learnt.", name)

@@ -19,7 +19,7 @@ SPLIT_OF_FOLDER: dict[str, SplitName] = {
 
 def _find(source: Path, hints: Hints) -> list[Source]:
     root = source if source.is_dir() else source.parent
-    return [_open(path, path.relative_to(root), hints) for path in find_scans(source)]
+    return [_open(path, path.relative_to(root), hints) for path in find_scans(source, hints)]
 
 
 def _open(path: Path, relative: Path, hints: Hints) -> Source:
@@ -30,7 +30,7 @@ def _open(path: Path, relative: Path, hints: Hints) -> Source:
 
 SCANS = Kind(
     find=_find,
-    where_from="Real data is any folder of labelled LAS, LAZ or PLY files; many mapping agencies publish theirs.",
+    where_from="Real data is any folder of labelled scans, such as LAZ files; many mapping agencies publish theirs.",
     network="psicnn",
     sample_scan="tile.laz",
 )

@@ -26,6 +26,8 @@ class Survey(BaseModel):
     spacing: float | None
     """The typical distance between neighbours, 1 / √density. None if there are too few points to tell."""
     codes: dict[int, int]
+    names: dict[int, str] = {}
+    """What the file itself calls its codes."""
     asprs: bool
     color_bits: int
     """8 or 16, or 0 for a scan without colour or with nothing but black."""
@@ -50,6 +52,7 @@ class Surveyor:
         self.points = self.unplaced = self.color_peak = self.most_returns = 0
         self.asprs = False
         self.codes: Counter[int] = Counter()
+        self.names: dict[int, str] = {}
         self.corners: list[Array] = []
         self.samples: list[Array] = []
 
@@ -59,6 +62,7 @@ class Surveyor:
         self.points += len(chunk)
         self.unplaced += len(chunk) - len(xyz)
         self.asprs = chunk.asprs
+        self.names |= chunk.names
         if len(xyz):
             self.corners.append(np.array([(axis.min(), axis.max()) for axis in xyz.T]).T)
             self.samples.append(xyz[:: self.stride].copy())
@@ -80,6 +84,7 @@ class Surveyor:
             extent=(high - low).max(),
             spacing=_spacing(sample, self.points - self.unplaced),
             codes=dict(sorted(self.codes.items())),
+            names=self.names,
             asprs=self.asprs,
             color_bits=16 if self.color_peak > 255 else 8 if self.color_peak else 0,
             has_returns=self.most_returns > 1,

@@ -2,17 +2,19 @@
 
 import logging
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pcnet_cli.classes import Classes
-from pcnet_cli.cloud import Cloud
+from pcnet_cli.classes import Classes, code_of_name, is_name
+from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Scan, find_scans, open_scan
-from pcnet_cli.progress import Progress, silent
+from pcnet_cli.formats import NO_HINTS, Hints, Scan, find_scans, open_scan
+from pcnet_cli.progress import Advance, Progress, silent
 
 log = logging.getLogger(__name__)
 
@@ -20,48 +22,86 @@ SAME_PLACE = 0.011
 """Another program may have rounded the coordinates to centimetres."""
 
 
-def compare(truth: Path, predicted: Path, classes: Classes | None = None, progress: Progress = silent) -> Confusion:
-    """Two files, or two folders whose files share their names. By default each true code is a class."""
-    pairs = [(open_scan(true), open_scan(found)) for true, found in _pair_up(truth, predicted)]
+def compare(
+    truth: Path, predicted: Path, classes: Classes | None = None, progress: Progress = silent, hints: Hints = NO_HINTS
+) -> Confusion:
+    """Two files, or two folders whose files share their names. By default each true label is a class."""
+    pairs = [
+        (open_scan(true, hints), open_predicted(found, hints)) for true, found in _pair_up(truth, predicted, hints)
+    ]
     for true, found in pairs:
         if true.count != found.count:
             raise _mismatch(true, found, f"one has {true.count:,} points and the other {found.count:,}")
-    advance, counts = progress("Comparing", sum(true.count for true, _ in pairs)), Counter[int]()
+    advance, counts = progress("Comparing", sum(true.count for true, _ in pairs)), Counter[tuple[int, int]]()
     for true, found in pairs:
-        for expected, given in zip(true.chunks_in_file_units(), found.chunks_in_file_units(), strict=True):
-            if expected.codes is None or given.codes is None:
-                raise InputError(f"{(true if expected.codes is None else found).path} has no labels to compare.")
-            if not _same_points(expected, given):
-                raise _mismatch(true, found, "their coordinates differ")
-            keys = expected.codes.astype(np.int64) << 32 | given.codes.astype(np.uint32)
-            counts.update(count_values(keys if expected.withheld is None else keys[~expected.withheld]))
-            advance(len(expected))
+        own = _count_pairs(true, found, advance)
+        counts.update(own if classes else _in_like_terms(own, true, found))
 
-    keys = np.array(list(counts), np.int64)
-    classes = classes or Classes.of_codes((keys >> 32).tolist(), all(true.asprs for true, _ in pairs))
-    if not set(classes.listed_codes) & set((keys >> 32).tolist()):
+    true_codes = {code for code, _ in counts}
+    names = {code: name for true, _ in reversed(pairs) for code, name in true.names.items() if is_name(code)}
+    classes = classes or Classes.of_codes(true_codes, all(true.asprs for true, _ in pairs), names)
+    if not classes.claims(true_codes):
         raise InputError(f"{truth} has no labelled points to score. Check --truth and --classes.")
-    unscored = {key: count for key, count in counts.items() if key >> 32 not in classes.listed_codes}
-    if unscored:
-        codes = ", ".join(map(str, sorted({key >> 32 for key in unscored})))
-        log.info(
-            "Not scored: %d points with the true codes %s. --classes can list them.", sum(unscored.values()), codes
-        )
+    if unscored := true_codes - classes.claims(true_codes):
+        points = sum(count for (code, _), count in counts.items() if code in unscored)
+        codes = ", ".join(names.get(code, str(code)) for code in sorted(unscored))
+        log.info("Not scored: %d points with the true codes %s. --classes can list them.", points, codes)
     confusion = Confusion(classes)
-    confusion.add(keys >> 32, keys.astype(np.int32), np.array(list(counts.values())))
+    expected, given = np.array(list(counts)).T
+    confusion.add(expected, given, np.array(list(counts.values())))
     return confusion
 
 
-def _pair_up(truth: Path, predicted: Path) -> list[tuple[Path, Path]]:
+def open_predicted(path: Path, hints: Hints) -> Scan:
+    """--columns and --label-field describe the true files, and a predicted one only if it has no labels without."""
+    with suppress(InputError):
+        if (scan := open_scan(path, replace(hints, columns=None, label_field=None))).has_labels:
+            return scan
+    return open_scan(path, hints)
+
+
+def _count_pairs(true: Scan, found: Scan, advance: Advance) -> Counter[tuple[int, int]]:
+    """Points by true and predicted code."""
+    counts = Counter[int]()
+    for expected, given in zip(true.chunks_in_file_units(), found.chunks_in_file_units(), strict=True):
+        if expected.codes is None or given.codes is None:
+            path = (true if expected.codes is None else found).path
+            raise InputError(f"{path} has no labels to compare. --label-field or --columns says where they are.")
+        if not _same_points(expected, given):
+            raise _mismatch(true, found, "their coordinates differ")
+        keys = expected.codes.astype(np.int64) << 32 | (given.codes.astype(np.int64) + 2**31)
+        counts.update(count_values(keys if expected.withheld is None else keys[~expected.withheld]))
+        advance(len(expected))
+    return Counter({(key >> 32, key % 2**32 - 2**31): count for key, count in counts.items()})
+
+
+def _in_like_terms(counts: Counter[tuple[int, int]], true: Scan, found: Scan) -> Counter[tuple[int, int]]:
+    """Where the true labels are names, predicted codes become the names that their file gives them."""
+    has_names = any(is_name(code) for code, _ in counts)
+    renamed = Counter[tuple[int, int]]()
+    for (expected, given), count in counts.items():
+        if expected != UNLABELLED and given != UNLABELLED and has_names != is_name(given):
+            if not has_names or given not in found.names:
+                raise InputError(
+                    f"Of {true.path} and {found.path}, one has names for labels and the other codes. "
+                    'Say which belong together, like --classes "ground=2 tree=5".'
+                )
+            whole, first = (code_of_name(name) for name in (found.names[given], found.names[given].partition("+")[0]))
+            given = whole if whole in true.names else first
+        renamed[expected, given] += count
+    return renamed
+
+
+def _pair_up(truth: Path, predicted: Path, hints: Hints) -> list[tuple[Path, Path]]:
     if not predicted.is_dir():
         if truth.is_dir():
             raise InputError(f"{truth} is a folder and {predicted} is not. Give two files or two folders.")
         return [(truth, predicted)]
     candidates: dict[Path, list[Path]] = {}
-    for path in find_scans(predicted):
+    for path in find_scans(predicted, hints):
         candidates.setdefault(path.relative_to(predicted).with_suffix(""), []).append(path)
     pairs = []
-    for path in find_scans(truth):
+    for path in find_scans(truth, hints):
         name = path.relative_to(truth if truth.is_dir() else truth.parent).with_suffix("")
         if len(matches := candidates.get(name, [])) != 1:
             raise InputError(f"{predicted} has {len(matches)} scans named {name}. It needs one for each true file.")

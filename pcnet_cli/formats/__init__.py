@@ -1,22 +1,23 @@
 """Read scans in chunks, and write them back with labels."""
 
 from pcnet_cli.formats.files import (
+    STAMPED,
     SUFFIXES,
     WRITABLE,
     check_output,
-    files_below,
-    find_scans,
     open_measurable,
     open_scan,
     read_cloud,
     read_shape,
     write_labelled,
 )
+from pcnet_cli.formats.folders import files_below, find_scans
 from pcnet_cli.formats.hints import NO_HINTS, Hints, z_up
 from pcnet_cli.formats.scan import Scan
 
 __all__ = [
     "NO_HINTS",
+    "STAMPED",
     "SUFFIXES",
     "WRITABLE",
     "Hints",

@@ -1,7 +1,8 @@
 """The part of a scan that goes into a labelled table: all of it, except what the labels replace."""
 
+import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from pcnet_cli.cloud import Array, Cloud, Prediction
 from pcnet_cli.formats.fields import CLASS_NAME, CONFIDENCE, LABELS, RETURNS, RGB, XYZ, plain, records
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.table import TableScan
+
+log = logging.getLogger(__name__)
 
 
 def carried_rows(job: Labelling) -> Iterator[Array]:
@@ -18,15 +21,18 @@ def carried_rows(job: Labelling) -> Iterator[Array]:
         yield from map(_rows_of_cloud, scan.chunks_in_file_units())
         return
     fields = {name: field for field, name in scan.property_of.items() if field != LABELS}
-    others = [name for name in kept_columns(scan.properties, job) if name not in (*fields, *fields.values())]
+    taken = (*fields, *fields.values(), *scan.words)
+    others = [name for name in kept_columns(scan.properties, job) if name not in taken]
+    if lost := [name for name in kept_columns(scan.words, job) if name not in fields]:
+        log.warning("Only a text output keeps these columns of %s: %s.", scan.path, ", ".join(lost))
     for rows in scan.rows([*fields, *others]):
         columns = {field: rows[name] for name, field in fields.items()} | {name: rows[name] for name in others}
         yield records(columns | {axis: columns[axis].astype(np.float64) for axis in XYZ})
 
 
-def kept_columns(names: Iterable[str], job: Labelling) -> list[str]:
-    """Without --no-confidence, another program's confidence is replaced too."""
-    is_stale = job.with_confidence or job.source.stamp is not None
+def kept_columns(names: Sequence[str], job: Labelling) -> list[str]:
+    """Even with --no-confidence, the confidence of the labels that are replaced goes with them."""
+    is_stale = job.with_confidence or job.source.stamp is not None or {LABELS, CONFIDENCE} <= set(names)
     replaced = (LABELS, plain(CLASS_NAME), *([CONFIDENCE] if is_stale else []))
     return [name for name in names if plain(name) not in replaced]
 
@@ -50,7 +56,7 @@ def ascii_names(names: Iterable[str]) -> list[str]:
 
 
 def _rows_of_cloud(cloud: Cloud) -> Array:
-    columns = {}
+    columns: dict[str, Array] = {}
     for fields, values in ((XYZ, cloud.xyz), (RGB, cloud.color), (RETURNS, cloud.returns)):
         if values is not None:
             columns |= dict(zip(fields, values.T, strict=True))

@@ -45,6 +45,10 @@ def find_fields(properties: Iterable[str]) -> dict[str, str]:
     return {field: names[0] for field, names in found.items() if names and field not in partial}
 
 
+def names_coordinates(names: Iterable[str]) -> bool:
+    return set(XYZ) <= find_fields(names).keys()
+
+
 def codes_of(labels: Array) -> Array:
     """(N,) int32. Only a whole number from 0 up is a label."""
     values = labels.astype(np.float64)

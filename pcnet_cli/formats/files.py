@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,20 @@ class Format:
     writer: str | None = None
     """A function of a Labelling and a binary stream."""
     max_code: int = MAX_CODE
+    has_stamp: bool = False
 
 
 FORMATS = {
-    ".las": Format("las:LasScan", "las_writer:write_las", max_code=255),
-    ".laz": Format("las:LasScan", "las_writer:write_laz", max_code=255),
-    ".ply": Format("ply:PlyScan", "ply_writer:write_ply"),
+    ".las": Format("las:LasScan", "las_writer:write_las", max_code=255, has_stamp=True),
+    ".laz": Format("las:LasScan", "las_writer:write_laz", max_code=255, has_stamp=True),
+    ".ply": Format("ply:PlyScan", "ply_writer:write_ply", has_stamp=True),
+    ".csv": Format("text:TextScan", "text_writer:write_csv"),
+    ".txt": Format("text:TextScan", "text_writer:write_text"),
+    ".xyz": Format("text:TextScan", "text_writer:write_text"),
+    ".asc": Format("text:TextScan", "text_writer:write_text"),
+    ".pts": Format("text:TextScan"),
+    ".npy": Format("npy:NpyScan", "npy:write_npy"),
+    ".e57": Format("e57:E57Scan"),
     ".pcd": Format("pcd:PcdScan"),
     ".off": Format("mesh:OffScan"),
     ".obj": Format("mesh:ObjScan"),
@@ -42,6 +50,7 @@ FORMATS = {
 }
 SUFFIXES = tuple(FORMATS)
 WRITABLE = tuple(suffix for suffix in FORMATS if FORMATS[suffix].writer)
+STAMPED = tuple(suffix for suffix in FORMATS if FORMATS[suffix].has_stamp)
 
 
 def open_scan(path: Path, hints: Hints = NO_HINTS) -> Scan:
@@ -66,22 +75,6 @@ def open_measurable(path: Path, hints: Hints = NO_HINTS) -> Scan:
     return scan
 
 
-def find_scans(source: Path) -> list[Path]:
-    """The scans at any depth in a folder, hidden ones aside. A file is its own list."""
-    if not source.is_dir():
-        return [source]
-    if not (found := [path for path in files_below(source) if path.suffix.lower() in FORMATS]):
-        raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
-    return found
-
-
-def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """In order, hidden ones aside. Links are followed, since people build splits from them, but never in a circle."""
-    if (real := folder.resolve()) not in above:
-        for path in sorted(folder.glob("[!.]*")):
-            yield from files_below(path, (*above, real)) if path.is_dir() else [path]
-
-
 def read_cloud(
     path: str | os.PathLike[str],
     units: str | None = None,
@@ -94,7 +87,7 @@ def read_cloud(
 
 
 def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cloud:
-    """A mesh as `samples` points on its faces, the same each time. Any other file as its points that have a position."""
+    """A mesh as `samples` points on its faces, the same each time; any other file as its finite points."""
     scan = open_measurable(path, hints)
     cloud = _joined(scan)
     if scan.is_mesh:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.errors import InputError
+from pcnet_cli.formats.fields import names_coordinates
 from pcnet_cli.formats.units import Units, parse_units
 
 Up = Literal["z", "y", "-y"]
@@ -29,6 +30,10 @@ class Hints:
         if up is not None and axis is None:
             raise InputError(f"Cannot read --up {up!r}. Give one of {', '.join(UPS)}.")
         names = None if columns is None else tuple(name.strip() for name in columns.split(","))
+        if names is not None and not (all(names) and names_coordinates(names)):
+            raise InputError(
+                f"Cannot read --columns {columns!r}. Name each column, x, y and z among them: x,y,z,_,label."
+            )
         return cls(None if units is None else parse_units(units), axis, names, label_field)
 
 

@@ -1,6 +1,8 @@
 """Reading LAS and LAZ."""
 
+import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
@@ -12,7 +14,9 @@ from laspy import DecompressionSelection as Layers
 from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
+from pcnet_cli.formats.fields import LABELS, codes_of
 from pcnet_cli.formats.las_crs import LasCrs
+from pcnet_cli.formats.las_fields import field_readers
 from pcnet_cli.formats.scan import Scan
 from pcnet_cli.formats.units import Units, units_from_text
 
@@ -39,6 +43,12 @@ class LasScan(Scan):
         container = "LAZ" if header.are_points_compressed else "LAS"
         self.format = f"{container} {header.version}, point format {header.point_format.id}"
         self.stamp = las_records.text_of(records, las_records.STAMP) or None
+        readers = field_readers(header, records) if self.hints.label_field else {}
+        if (chosen := self.chosen_label_field(list(readers))) in (None, LABELS):
+            self._read_labels, legend = None, json.loads(las_records.text_of(records, las_records.LEGEND) or "{}")
+            self.names = {int(code): str(name) for code, name in legend.items()}
+        else:
+            self._read_labels, self.asprs = readers[chosen], False
         self.coordinate_system = LasCrs(records)
         # Projected data is sometimes tagged with only its geographic base.
         could_be_degrees = bool(np.abs([header.mins[:2], header.maxs[:2]]).max() <= 360)
@@ -51,7 +61,9 @@ class LasScan(Scan):
         return self.coordinate_system.name
 
     def chunks_in_file_units(self) -> Iterator[Cloud]:
-        return map(_cloud_of, self.point_records(CLOUD_LAYERS))
+        for points in self.point_records(ALL_LAYERS if self._read_labels else CLOUD_LAYERS):
+            cloud = replace(_cloud_of(points), asprs=self.asprs, names=self.names)
+            yield replace(cloud, codes=codes_of(self._read_labels(points))) if self._read_labels else cloud
 
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""
@@ -102,7 +114,6 @@ def _cloud_of(points: laspy.ScaleAwarePointRecord) -> Cloud:
         returns=_columns(points, "return_number", "number_of_returns"),
         intensity=points.array["intensity"].copy(),
         withheld=np.asarray(points.withheld).view(bool),
-        asprs=True,
     )
 
 

@@ -20,7 +20,14 @@ MAX_LEGACY_CODE = 31
 SUCCESSOR_OF_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 DEGREES_PER_ANGLE_STEP = 0.006
 # These describe how the source is laid out, or are written anew.
-NOT_COPIED = (records.LASZIP, records.COPC_INFO, records.COPC_HIERARCHY, records.EXTRA_BYTES, records.STAMP)
+NOT_COPIED = (
+    records.LASZIP,
+    records.COPC_INFO,
+    records.COPC_HIERARCHY,
+    records.EXTRA_BYTES,
+    records.STAMP,
+    records.LEGEND,
+)
 # An untyped field keeps its size where others keep flags, and laspy takes 8 and 16 for "scaled".
 MAX_UNTYPED_SIZE = 7
 
@@ -75,7 +82,7 @@ def _rows_in_format(points: laspy.PackedPointRecord, format_id: int) -> Array:
 def _extra_fields(scan: LasScan, start: int) -> Iterator[ExtraField]:
     """Every byte after the standard fields, which end at `start`. What the file does not describe is untyped."""
     end = start + scan.header.point_format.num_extra_bytes
-    for descriptor in _descriptors(scan):
+    for descriptor in records.extra_descriptors(scan.vlrs + scan.evlrs):
         if (stop := start + descriptor.dtype().itemsize) > end:
             break
         yield ExtraField(descriptor, slice(start, stop))
@@ -83,12 +90,3 @@ def _extra_fields(scan: LasScan, start: int) -> Iterator[ExtraField]:
     for first in range(start, end, MAX_UNTYPED_SIZE):
         size = min(MAX_UNTYPED_SIZE, end - first)
         yield ExtraField(ExtraBytesStruct(b"undocumented_%d" % first, (0, size)), slice(first, first + size))
-
-
-def _descriptors(scan: LasScan) -> Iterator[ExtraBytesStruct]:
-    size = ExtraBytesStruct.size()
-    # Some producers write one record for each field.
-    for record in scan.vlrs + scan.evlrs:
-        if records.kind_of(record) == records.EXTRA_BYTES:
-            for index in range(len(record.record_data) // size):
-                yield ExtraBytesStruct.from_buffer_copy(record.record_data, index * size)

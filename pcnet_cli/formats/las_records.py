@@ -5,10 +5,11 @@ Records stay bytes: laspy rewrites those that it understands, and fails on some 
 
 import io
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import laspy
+from laspy.vlrs.known import ExtraBytesStruct
 
 Kind = tuple[str, int]
 """A record's user ID and record ID."""
@@ -24,6 +25,7 @@ COPC_INFO = ("copc", 1)
 COPC_HIERARCHY = ("copc", 1000)
 STAMP = ("pcnet", 1)
 UNITS = ("pcnet", 2)
+LEGEND = ("pcnet", 3)
 
 VLR_COUNT = slice(100, 104)  # its place in the header
 VLR_HEAD = struct.Struct("<2x16sHH32s")
@@ -62,6 +64,15 @@ def data_of(records: Iterable[laspy.VLR], kind: Kind) -> bytes:
 
 def text_of(records: Iterable[laspy.VLR], kind: Kind) -> str:
     return data_of(records, kind).rstrip(b"\0").decode(errors="replace")
+
+
+def extra_descriptors(records: Iterable[laspy.VLR]) -> Iterator[ExtraBytesStruct]:
+    size = ExtraBytesStruct.size()
+    # Some producers write one record for each field.
+    for record in records:
+        if kind_of(record) == EXTRA_BYTES:
+            for index in range(len(record.record_data) // size):
+                yield ExtraBytesStruct.from_buffer_copy(record.record_data, index * size)
 
 
 def without(records: Iterable[laspy.VLR], *kinds: Kind) -> list[laspy.VLR]:

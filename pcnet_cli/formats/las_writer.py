@@ -1,6 +1,7 @@
 """Writing LAS and LAZ: labels, confidence and stamp, added to a draft of the file."""
 
 import errno
+import json
 from typing import BinaryIO
 
 import laspy
@@ -18,6 +19,7 @@ from pcnet_cli.formats.las_copy import draft_from_las
 from pcnet_cli.formats.las_draft import Draft, ExtraField
 from pcnet_cli.formats.las_new import draft_from_clouds
 
+MAX_VLR_SIZE = 65535
 FLOAT32_TYPE = 9
 CONFIDENCE = ExtraBytesStruct(b"confidence", FLOAT32_TYPE, description=b"pcnet: probability of the class")
 CONFIDENCE.options = 0  # no minimum or maximum is recorded
@@ -65,6 +67,8 @@ def _is_replaced(field: ExtraField, with_confidence: bool) -> bool:
 def _finished_header(draft: Draft, descriptors: list[ExtraBytesStruct], job: Labelling) -> laspy.LasHeader:
     header = draft.header
     header.vlrs[:] = [*draft.vlrs, laspy.VLR(*las_records.STAMP, "Model, input and options", job.stamp.encode())]
+    if len(legend := json.dumps(job.classes.legend).encode()) <= MAX_VLR_SIZE:
+        header.vlrs.append(laspy.VLR(*las_records.LEGEND, "Class names, as JSON", legend))
     if job.with_confidence:
         descriptors = [*descriptors, CONFIDENCE]
     if descriptors:

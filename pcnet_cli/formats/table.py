@@ -19,7 +19,9 @@ WHITE = 65535
 
 class TableScan(Scan):
     properties: list[str]
-    """The columns that hold numbers."""
+    """The columns that are read as numbers."""
+    words: Sequence[str] = ()
+    """The columns that hold text."""
     property_of: dict[str, str]
     """The column that holds each field."""
 
@@ -60,13 +62,16 @@ class TableScan(Scan):
         with np.errstate(invalid="ignore", over="ignore"):
             return Cloud(
                 self._columns(rows, XYZ),
-                codes=codes_of(rows[labels]) if labels else None,
+                codes=self._codes(rows[labels]) if labels else None,
                 color=_rounded(self._columns(rows, RGB) * self._color_gain, np.uint16) if self._has(RGB) else None,
                 returns=_rounded(self._columns(rows, RETURNS), np.uint8) if self._has(RETURNS) else None,
                 intensity=rows[intensity].astype(rows[intensity].dtype.newbyteorder("=")) if intensity else None,
                 normals=self._columns(rows, NORMALS) if self._has(NORMALS) else None,
                 names=self.names,
             )
+
+    def _codes(self, labels: Array) -> Array:
+        return codes_of(labels)
 
     @cached_property
     def _color_gain(self) -> int:

@@ -48,7 +48,7 @@ def test_text_from_windows_keeps_all_its_digits(tmp_path):
     assert read_cloud(path).xyz.tolist() == [[500000.01, 5400000.01, 1]]
 
 
-@pytest.mark.parametrize("lines", [7, 39, 50])
+@pytest.mark.parametrize("lines", [20, 39, 50])
 def test_cut_text_is_refused(tmp_path, lines):
     path = write_ply(tmp_path / "in.ply", text=True)
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:lines]))

@@ -1,0 +1,49 @@
+"""Finding the scans in a folder."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from pcnet_cli.errors import InputError
+from pcnet_cli.formats.files import SUFFIXES
+from pcnet_cli.formats.hints import NO_HINTS, Hints
+from pcnet_cli.formats.text_layout import is_mostly_points, read_layout
+
+log = logging.getLogger(__name__)
+
+SUFFIXES_OF_NOTES = (".txt", ".csv")
+
+
+def find_scans(source: Path, hints: Hints = NO_HINTS) -> list[Path]:
+    """The scans at any depth in a folder, without hidden files, notes and lists. A file is its own list."""
+    if not source.is_dir():
+        return [source]
+    files = [path for path in files_below(source) if path.suffix.lower() in SUFFIXES]
+    doubtful = [path for path in files if path.suffix.lower() in SUFFIXES_OF_NOTES]
+    # Beside scans of another format, a table without x, y and z is more likely an index of them than a scan.
+    is_strict = len(doubtful) < len(files) and not hints.columns
+    if notes := {path for path in doubtful if _is_note(path, is_strict)}:
+        names = ", ".join(path.relative_to(source).as_posix() for path in sorted(notes)[:3])
+        more = f" and {len(notes) - 3:,} more" * (len(notes) > 3)
+        log.warning("Left out of %s, as no table of x, y and z: %s%s. `pcnet info FILE` says why.", source, names, more)
+    if not (scans := [path for path in files if path not in notes]):
+        raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
+    return scans
+
+
+def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """In order, hidden ones aside. Links are followed, since people build splits from them, but never in a circle."""
+    if (real := folder.resolve()) not in above:
+        for path in sorted(folder.glob("[!.]*")):
+            yield from files_below(path, (*above, real)) if path.is_dir() else [path]
+
+
+def _is_note(path: Path, is_strict: bool) -> bool:
+    try:
+        if is_strict:
+            read_layout(path, None)
+        return not is_mostly_points(path)
+    except InputError:
+        return True
+    except OSError:
+        return False  # opening it says what is wrong
