@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pcnet_cli.commands import display, evaluate, info, predict, prepare, train
+from pcnet_cli.commands import display, evaluate, info, predict, prepare, render, train
 from pcnet_cli.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -18,6 +18,7 @@ app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(info.info)
+app.command()(render.render)
 
 log = logging.getLogger("pcnet_cli")
 log.addHandler(display.NoticeHandler())
