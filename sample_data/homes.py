@@ -1,4 +1,4 @@
-"""Plans for two rooms that have ScanNet's 20 classes between them."""
+"""The plan of a one-room flat that has all of ScanNet's 20 classes."""
 
 import numpy as np
 import objects
@@ -36,28 +36,22 @@ def kitchenette(rng: Generator) -> list[Item]:
     return [cabinet, counter, Item("sink", [block((0.6, 0.62, 0.07), (0.5, 0.31, 0.85))], np.array([170, 175, 185]))]
 
 
-BEDROOM: Plan = (
-    [],
+STUDIO: Plan = (
+    [rooms.coffee_table],
     [
         standing("bed", "bed", FABRIC),
         rooms.sofa,
+        standing("bathtub", "bathtub", WHITE),
+        kitchenette,
         standing("desk", "desk", WOOD),
         rooms.bookcase,
         standing("chair", "chair", FABRIC),
         box("curtain", (0.8, 0.12, 2.2), 0.2, FABRIC),
         box("picture", (0.8, 0.04, 0.6), 1.3, ODDMENTS),
-    ],
-    4.2,
-)
-UTILITY_ROOM: Plan = (
-    [rooms.coffee_table],
-    [
-        standing("bathtub", "bathtub", WHITE),
-        kitchenette,
         box("refrigerator", (0.65, 0.65, 1.8), 0, WHITE),
         standing("toilet", "toilet", WHITE),
         box("shower curtain", (0.9, 0.3, 1.6), 0.4, rooms.GLASS),
         standing("otherfurniture", "night_stand", WOOD),
     ],
-    4.0,
+    6.5,
 )

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from homes import BEDROOM, NYU40_IDS, UTILITY_ROOM
+from homes import NYU40_IDS, STUDIO
 from numpy.random import Generator
 from objects import OBJECTS, Parts, mesh, surface
 from plyfile import PlyData, PlyElement
@@ -85,10 +85,10 @@ def write_shapenet(folder: Path, rng: Generator) -> None:
 
 
 def write_scannet(folder: Path, rng: Generator) -> None:
-    names = [f"scene{number:04}_00" for number in range(6)]
-    for name, plan in zip(names, [BEDROOM, UTILITY_ROOM] * 3, strict=True):
-        room = Room(rng, plan)
-        xyz, rgb, owners = scan(rng, room, count=8_000)
+    names = [f"scene{number:04}_00" for number in range(4)]
+    for name in names:
+        room = Room(rng, STUDIO)
+        xyz, rgb, owners = scan(rng, room, count=13_000)
         ids = np.array([NYU40_IDS[item.label] for item in room.items], "u2")[owners]
         seen = ids != NYU40_IDS["ceiling"]  # a hand-held scanner rarely looks up
         heading = rng.uniform(0, 2 * np.pi)
@@ -98,7 +98,7 @@ def write_scannet(folder: Path, rng: Generator) -> None:
         write_ply(scene / f"{name}_vh_clean_2.ply", xyz, rgb[seen])
         write_ply(scene / f"{name}_vh_clean_2.labels.ply", xyz, label=ids[seen])
         write_text(scene / f"{name}.txt", f"axisAlignment = {' '.join(f'{value:.6f}' for value in alignment.flat)}\n")
-    for split, listed in ("train", names[:4]), ("val", names[4:]):
+    for split, listed in ("train", names[:3]), ("val", names[3:]):
         write_text(folder / f"scannetv2_{split}.txt", "\n".join(listed) + "\n")
 
 

@@ -66,6 +66,9 @@ def dresser(rng: Generator) -> Parts:
 
 def lamp(rng: Generator) -> Parts:
     foot, height, radius, taper = rng.uniform((0.1, 0.35, 0.14, 0.4), (0.16, 0.8, 0.22, 0.8))
+    if rng.random() < 0.4:  # it hangs
+        canopy, cord = drum(foot / 2, 0.06, (0, 0, height + 0.22), top=2), drum(0.015, height, (0, 0, 0.22))
+        return [[], [drum(radius, 0.22, top=taper)], [canopy], [cord]]
     shade, pole = drum(radius, 0.22, (0, 0, height), taper), drum(0.025, height - 0.04, (0, 0, 0.04))
     return [[drum(foot, 0.04)], [shade], [], [pole]]
 

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -22,7 +23,8 @@ def files(folder: Path, pattern: str) -> list[str]:
 @pytest.fixture(scope="module")
 def regenerated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sample_data")
-    subprocess.run([sys.executable, SAMPLE_DATA / "generate.py", folder], check=True)
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # on a busy machine, more only wait for each other
+    subprocess.run([sys.executable, SAMPLE_DATA / "generate.py", folder], check=True, env=one_thread)
     return folder
 
 

@@ -64,7 +64,7 @@ class ModelNet:
     def _folders(self, root: Path, hints: Hints) -> Collection:
         # People sample the meshes themselves, into files with any columns and any axis up.
         refuse_hints(replace(hints, up=None, columns=None), self.name)
-        shapes, _ = shapes_by_folder(root, hints)  # the archive has a README.txt beside the classes
+        shapes, _ = shapes_by_folder(root, hints)
         is_raw = all(shape.path.suffix.lower() == ".off" for shape in shapes)
         return Collection("meshes" if is_raw else "point files", shapes)
 

@@ -134,7 +134,7 @@ def _codes(labels: Array, category: Category, path: Path, first: int) -> Array:
         raise damaged(
             path, f"it has the label {strays[0]:g}, but those of {category.name} are {first} to {allowed[-1]}"
         )
-    return (labels - first + category.parts[0]).astype(np.int32)
+    return np.array(labels - first + category.parts[0], np.int32)
 
 
 SHAPENET = ShapeKind(

@@ -9,7 +9,7 @@ from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource
 from pcnet_cli.datasets.scans import SPLIT_OF_FOLDER
 from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import SUFFIXES, Hints, files_below, read_shape
+from pcnet_cli.formats import SUFFIXES, Hints, find_scans, read_shape
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,10 @@ TREE = "  chair/one.off\n  chair/two.ply\n  table/three.pcd"
 
 def shapes_by_folder(source: Path, hints: Hints) -> tuple[list[ShapeSource], list[Path]]:
     """The shapes in the folders of classes, and the readable files that are in none."""
-    files = (path.relative_to(source) for path in files_below(source) if path.suffix.lower() in SUFFIXES)
+    try:
+        files = [path.relative_to(source) for path in find_scans(source, hints)]
+    except InputError:  # there are none, and the caller knows which tree to show
+        return [], []
     folders = {
         file: [name for name in file.parent.parts if name.lower() not in SPLIT_OF_FOLDER]
         for file in files

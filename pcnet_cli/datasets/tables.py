@@ -27,9 +27,12 @@ def parse_columns(text: bytes, path: Path, heading: str, delimiter: str = " ") -
     types = {f"f{column}": pyarrow.float64() for column in range(len(heading.split(delimiter)))}
     if not text or text.isspace():
         return np.empty((len(types), 0))
+    # Arrow's threads may be the last to hold the input, and freeing a Python object during exit aborts the process.
+    copy = pyarrow.BufferOutputStream()
+    copy.write(text)
     try:
         table = csv.read_csv(
-            pyarrow.BufferReader(text),
+            pyarrow.BufferReader(copy.getvalue()),
             csv.ReadOptions(autogenerate_column_names=True),
             csv.ParseOptions(delimiter=delimiter),
             csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),

@@ -33,6 +33,7 @@ def test_folders_name_the_class_and_the_split(tmp_path, expected):
 
 def test_what_is_no_shape_is_skipped(tmp_path):
     write(tmp_path, "set/cup/a.xyz", "set/pan/a.xyz", "set/cup/._a.xyz", "set/cup/a.jpg", "__MACOSX/set/cup/a.xyz")
+    (tmp_path / "set/cup/README.txt").write_text("Scanned in May.\n")
     assert list(listed(tmp_path)) == ["set/cup/a.xyz", "set/pan/a.xyz"]
 
 
