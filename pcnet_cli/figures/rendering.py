@@ -65,7 +65,7 @@ def render(
     title = f"{source.name} against {truth.name}" if truth else source.name
     save_sheet(target, title, notes, sections, cameras[0], "m" if scan.units_known else "(unit not stated)")
 
-    facts = {"picture": str(target), "points": count, "left_out": left_out, "colors": colorings[0].subject}
+    facts = {"picture": str(target), "points": scan.count, "left_out": left_out, "shows": colorings[0].subject}
     return facts | (confusion.scores() if confusion else {})
 
 

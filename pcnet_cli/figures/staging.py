@@ -32,14 +32,14 @@ class Cutaway:
 
     @classmethod
     def of(cls, sample: Array, azimuth: float) -> Self | None:
-        """None unless much of the plan lies between a level floor and a level ceiling. Furniture hides the rest."""
+        """None unless a level ceiling lies over a level floor, most of which furniture may hide."""
         lows, highs = _columns(sample)
-        floor, ceiling = float(np.quantile(lows, 0.2)), float(np.median(highs))
+        floor, ceiling = float(np.quantile(lows, 0.1)), float(np.median(highs))
         height = ceiling - floor
         between = (np.abs(lows - floor) < height / 10) & (np.abs(highs - ceiling) < height / 25)
         # A canopy can be level too, but it is not a thin layer.
         in_ceiling = np.abs(sample[:, 2] - ceiling) < height / 40
-        is_enclosed = between.mean() > 1 / 3 and in_ceiling.mean() > 0.07
+        is_enclosed = between.mean() > 0.2 and in_ceiling.mean() > 0.07
         if not (is_enclosed and ROOM_HEIGHTS[0] < height < ROOM_HEIGHTS[1] and len(sample) >= ROOM_POINTS):
             return None
         axes = View(azimuth, 0).axes[::2]

@@ -49,7 +49,7 @@ def test_a_tile_with_strays_shows_its_roof_where_it_is(pcnet, tmp_path, drawn):
     xyz = XYZ.copy()
     xyz[:4] = [(0, 0, 0), UTM - (0, 0, 900), (np.nan, 0, 0), (np.inf, 0, 0)]
     result = pcnet("render", write_ply(tmp_path / "a.ply", xyz, label=CODES), "-o", "a.png", *CLASSES, "--json")
-    assert result.json() == {"picture": "a.png", "points": 8000, "left_out": 4, "colors": "classes"}
+    assert result.json() == {"picture": "a.png", "points": 8000, "left_out": 4, "shows": "classes"}
     assert red_quarters(*top_views(drawn[0])) == [0, 1, 0, 0]
     assert f"building  {IS_ROOF.mean():.1%}" in texts(drawn[0])
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
