@@ -13,7 +13,7 @@ from timing import race
 
 from pcnet_cli.batch import Batch
 from pcnet_cli.models.acnn import ACNN, AnnularShape
-from pcnet_cli.models.settings import Task
+from pcnet_cli.models.settings import Augmentation, ShapeSampling, Task
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.reference.acnn import Classifier
@@ -43,7 +43,8 @@ def main(folder: str, device: str = "cpu") -> None:
     shapes /= shapes.norm(dim=2).amax(1)[:, None, None]
     batch = Batch.pack(list(shapes), list(shapes[..., :0]), shapes.device)
     labels = torch.arange(SHAPES, device=device)
-    ours = ACNN(AnnularShape(), Task.CLASSIFICATION, 0, CLASSES, None).to(device)
+    sampling = ShapeSampling(points=1024, features=(), frame="sphere", file_normals=False, voting=Augmentation())
+    ours = ACNN(AnnularShape(), Task.CLASSIFICATION, 0, CLASSES, sampling).to(device)
     plain = Classifier(CLASSES).to(device)
     rivals = {
         "pcnet": stepper(ours, lambda: ours(batch, ours.structure(batch)), labels),

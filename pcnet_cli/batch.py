@@ -21,6 +21,10 @@ class Batch:
     """(B + 1,) int64: where each cloud starts."""
     categories: Tensor | None = None
     """(B,) int64: each shape's category, for part segmentation."""
+    foreign: Tensor | None = None
+    """(N, classes) bool: the parts that a point's category does not have."""
+    normals: Tensor | None = None
+    """(N, 3), if they are known already."""
 
     @classmethod
     def pack(cls, points: Sequence[Tensor], features: Sequence[Tensor], device: torch.device) -> Self:

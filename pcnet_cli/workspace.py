@@ -17,6 +17,8 @@ WORKDIR_VARIABLE = "PCNET_WORKDIR"
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+METRICS_FILE = "metrics.csv"
+CURVES_FILE = "curves.png"
 
 NAME = re.compile(r"\w(?:[\w. +-]{0,98}[\w+-])?")
 
@@ -101,6 +103,11 @@ class Workspace:
     @property
     def runs(self) -> Shelf:
         return Shelf(self.root / "runs", "model", "Train one with `pcnet train psicnn`, or name a model file.")
+
+    @property
+    def scores(self) -> Path:
+        """For pictures of scores that belong to no run."""
+        return self.root / "scores"
 
     def dataset(self, name: str | None = None) -> Path:
         return self.datasets.find(name, MANIFEST_FILE)

@@ -2,6 +2,10 @@
 
 import json
 import os
+
+# Before torch starts: threads that spin make the tests ten times slower on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 from pathlib import Path
 from types import SimpleNamespace
 

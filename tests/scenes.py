@@ -5,6 +5,8 @@ from dataclasses import fields, replace
 import laspy
 import numpy as np
 
+from pcnet_cli.classes import Category
+from pcnet_cli.models.settings import Augmentation, ShapeSampling
 from pcnet_cli.samples import SAMPLE_DATA
 
 TILE = SAMPLE_DATA / "tile.laz"
@@ -30,3 +32,11 @@ def write_scene(path, seed=0, codes=(2, 6), points=3000, side=24, **extra):
     path.parent.mkdir(parents=True, exist_ok=True)
     scan.write(path)
     return path
+
+
+def whole_shapes(categories=0):
+    """The sampling of a network for whole shapes."""
+    named = tuple(Category(str(index), (index,)) for index in range(categories))
+    return ShapeSampling(
+        points=1024, features=(), frame="sphere", file_normals=False, voting=Augmentation(), categories=named
+    )

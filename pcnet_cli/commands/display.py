@@ -19,12 +19,13 @@ from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import DEFAULT_WORKDIR
 
 if TYPE_CHECKING:
-    from pcnet_cli.engine.card import TrainingData
+    from pcnet_cli.engine.card import Card
 
 results = Console(markup=False, emoji=False, highlight=False)
 notices = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-LENGTHS = ("spacing", "block", "voxel", "scaled_height")
+LENGTHS = ("spacing", "block", "cube", "voxel", "scaled_height")
+TABLES = {"classes": "Class", "categories": "Category"}
 
 
 class NoticeHandler(logging.Handler):
@@ -42,11 +43,17 @@ def suggest(workdir: Path, *words: str | Path) -> None:
     say(f"Next: pcnet {shlex.join(map(str, (*words, *place)))}", "cyan")
 
 
-def suggest_prediction(workdir: Path, trained_on: "TrainingData") -> None:
+def suggest_prediction(workdir: Path, model: "Card") -> None:
     from pcnet_cli.datasets.kinds import kind_named
 
-    scan = SAMPLE_DATA / kind_named(trained_on.kind).sample_scan if trained_on.is_sample else Path("YOUR-SCAN.laz")
-    suggest(workdir, "predict", scan, "-o", "labels.ply" if trained_on.is_sample else "labels.laz")
+    is_sample, is_scan = model.trained_on.is_sample, model.task == "segmentation"
+    sample = SAMPLE_DATA / kind_named(model.trained_on.kind).sample_scan
+    words = [sample if is_sample else "YOUR-SCAN.laz" if is_scan else "YOUR-SHAPE.ply"]
+    if categories := getattr(model.sampling, "categories", ()):
+        words += ["--category", categories[0].name]
+    if model.task != "classification":
+        words += ["-o", "labels.laz" if is_scan and not is_sample else "labels.ply"]
+    suggest(workdir, "predict", *words)
 
 
 def bar(*columns: Any) -> Bar:
@@ -69,23 +76,29 @@ def progress() -> Iterator[Progress]:
 
 
 def show(facts: dict[str, Any], as_json: bool) -> None:
-    """The table of classes, if there is one, then the other facts line by line."""
+    """The tables of classes and categories, if there are any, then the other facts line by line."""
     if as_json:
         print(json.dumps(facts))
         return
-    if classes := facts.get("classes"):
-        table = Table("Class", box=box.SIMPLE_HEAD, pad_edge=False)
-        for key in next(iter(classes.values())):
-            table.add_column(_heading(key), justify="right")
-        for name, row in classes.items():
-            table.add_row(name, *(_text(key, value) for key, value in row.items()))
-        results.print(table)
-    lines = {_heading(key): _text(key, value) for key, value in facts.items() if key != "classes"}
-    for heading, text in lines.items():
-        results.print(f"{heading:{max(map(len, lines))}}  {text}", soft_wrap=True)
+    for key, title in TABLES.items():
+        if facts.get(key):
+            show_table(title, facts[key])
+    lines = {heading(key): _text(key, value) for key, value in facts.items() if key not in TABLES}
+    for name, text in lines.items():
+        results.print(f"{name:{max(map(len, lines))}}  {text}", soft_wrap=True)
 
 
-def _heading(key: str) -> str:
+def show_table(title: str, rows: dict[str, dict[str, Any]], unit: str | None = None) -> None:
+    """Without a `unit`, each column's name tells how to write its values."""
+    table = Table(title, box=box.SIMPLE_HEAD, pad_edge=False)
+    for key in next(iter(rows.values())):
+        table.add_column(heading(key), justify="right")
+    for name, row in rows.items():
+        table.add_row(name, *(_text(unit or key, value) for key, value in row.items()))
+    results.print(table)
+
+
+def heading(key: str) -> str:
     return key.replace("_", " ").capitalize().replace("Iou", "IoU").replace("iou", "IoU").replace("Crs", "CRS")
 
 

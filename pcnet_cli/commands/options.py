@@ -16,7 +16,9 @@ Workdir = Annotated[Path, typer.Option(envvar=WORKDIR_VARIABLE, help="The folder
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="all")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Votes = Annotated[int, typer.Option(min=1, max=64, help="Average this many shifted grids of blocks.")]
+Votes = Annotated[
+    int, typer.Option(min=1, max=64, help="Average this many shifted grids of blocks, or varied copies of a shape.")
+]
 Units = Annotated[
     str | None, typer.Option(metavar="XY[,Z]", help="m, cm, mm, ft or us-ft.", show_default="what the file says")
 ]

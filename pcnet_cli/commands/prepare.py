@@ -20,7 +20,13 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 
 def prepare(
-    kind: Annotated[str, typer.Argument(help="scans (any labelled LAS, LAZ or PLY files) or s3dis.")],
+    kind: Annotated[
+        str,
+        typer.Argument(
+            help="scans (any labelled scans), shapes (a folder per class), or a benchmark: s3dis, scannet, ruemonge, "
+            "modelnet10, modelnet40, shapenet."
+        ),
+    ],
     source: Annotated[
         Path | None,
         typer.Argument(
@@ -42,7 +48,8 @@ def prepare(
         float | None, typer.Option(help="Metres between training blocks.", show_default="the recipe's")
     ] = None,
     points: Annotated[
-        int | None, typer.Option(min=1, help="The most points drawn from a block.", show_default="the recipe's")
+        int | None,
+        typer.Option(min=1, help="The most points drawn from a block or shape.", show_default="the recipe's"),
     ] = None,
     units: Units = None,
     up: Up = None,
@@ -59,6 +66,8 @@ def prepare(
     limit_threads(threads)
     from pcnet_cli.classes import Classes
     from pcnet_cli.datasets import prepare as preparation
+    from pcnet_cli.datasets.kinds import kind_named
+    from pcnet_cli.datasets.prepare_scans import parse_blocks
     from pcnet_cli.engine.descriptions import describe_dataset
     from pcnet_cli.formats import Hints
 
@@ -72,9 +81,9 @@ def prepare(
             test=test,
             stride=stride,
             points=points,
-            blocks=None if blocks is None else preparation.parse_blocks(blocks),
+            blocks=None if blocks is None else parse_blocks(blocks),
             hints=Hints.parse(units, up, columns, label_field),
             progress=stages,
         )
     show(describe_dataset(dataset), as_json)
-    suggest(workdir, "train", dataset.kind.network)
+    suggest(workdir, "train", kind_named(kind).network)

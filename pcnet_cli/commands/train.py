@@ -8,7 +8,7 @@ from rich.progress import BarColumn, TextColumn
 
 from pcnet_cli.commands.display import bar, say, show, suggest, suggest_prediction
 from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir, start_device
-from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+from pcnet_cli.workspace import CURVES_FILE, DEFAULT_WORKDIR, METRICS_FILE, Workspace
 
 if TYPE_CHECKING:
     from pcnet_cli.engine.training import Status
@@ -49,6 +49,7 @@ def train(
     from pcnet_cli.engine import runs
     from pcnet_cli.engine.devices import describe_device
     from pcnet_cli.engine.training import Trainer
+    from pcnet_cli.figures.curves import save_curves
 
     request = runs.Request(
         network=network, data=data, recipe=recipe, changes=changes, epochs=epochs, minutes=minutes, seed=seed, test=test
@@ -58,38 +59,40 @@ def train(
     say(
         f"{'Resuming' if resume else 'Training'} {network} as {name!r} on {run.dataset.name}, {describe_device(chosen)}"
     )
+    metric = "accuracy" if run.dataset.task == "classification" else "mIoU"
     try:
-        with _live_status() as on_status:
+        with _live_status(metric) as on_status:
             path = Trainer(run, chosen).train(on_status)
     except KeyboardInterrupt:
         say("Stopped.")
         suggest(workdir, "train", network, "--name", name, "--resume")
         raise
     state = run.state
+    save_curves(run.folder / METRICS_FILE, run.folder / CURVES_FILE, f"{name} on {run.dataset.name}", metric=metric)
     facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
-    show(facts | {"validation_iou": state.card.validation_iou}, as_json)
-    if state.card.validation_iou is not None or run.dataset.split("test", state.request.test):
+    show(facts | {"curves": str(run.folder / CURVES_FILE)} | state.card.validation, as_json)
+    if state.card.validation_score is not None or run.dataset.split("test", state.request.test):
         suggest(workdir, "eval")
-    suggest_prediction(workdir, state.card.trained_on)
+    suggest_prediction(workdir, state.card)
 
 
 @contextmanager
-def _live_status() -> Iterator[Callable[["Status"], None]]:
+def _live_status(metric: str) -> Iterator[Callable[["Status"], None]]:
     """A bar that follows every step, under one lasting line for each validation."""
     with bar(BarColumn(bar_width=None), TextColumn("{task.fields[figures]}")) as live:
         task, validated = live.add_task("Training", total=1, figures=""), "n/a"
 
         def update(status: "Status") -> None:
             nonlocal validated
-            if status.validation_iou is not None:
-                validated = f"{100 * status.validation_iou:.1f}"
+            if status.validation is not None:
+                validated = f"{100 * status.validation:.1f}"
             minutes, seconds = divmod(round(status.seconds_left), 60)
             figures = (
-                f"loss {status.loss:.3f}  val mIoU {validated}  "
+                f"loss {status.loss:.3f}  val {metric} {validated}  "
                 f"{status.samples_per_second:.0f} samples/s  {minutes}:{seconds:02} left"
             )
             live.update(task, completed=status.done, figures=figures)
-            if status.validation_iou is not None:
+            if status.validation is not None:
                 say(f"{status.done:4.0%}  epoch {status.epoch:<4.0f} {figures}")
 
         yield update

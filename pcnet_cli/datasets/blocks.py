@@ -1,4 +1,4 @@
-"""Cuts one block out of a stored scan: the same code for training and for prediction."""
+"""Cuts blocks out of a stored scan: the same code for training and for prediction."""
 
 from dataclasses import dataclass
 
@@ -61,23 +61,47 @@ class Block:
         return nearest
 
 
-def cut_block(
+def cut_blocks(
     scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...], variation: Variation | None = None
-) -> Block | None:
-    """None if no point lies in the core. In a LAS file, points with one of the `noise` codes take no part."""
-    rows = _rows_around(scan, place, sampling, noise, variation)
-    xyz = _in_cores(scan, rows, place, sampling, variation)
-    if not (in_core := _within(xyz, 0)).any():
-        return None
-    inside = np.flatnonzero(_within(xyz, sampling.halo / sampling.core) if sampling.halo else in_core)
-    floor = 0 if sampling.height else _floor_of(xyz[2].take(inside))
-    xyz[2] -= floor - NUDGE / sampling.core
-    around = _in_voxels(xyz, sampling)
+) -> list[Block]:
+    """The column at a place, or else its cubes: all of them or, for training, one. Empty ones are left out.
 
+    In a LAS file, points with one of the `noise` codes take no part.
+    """
+    rows = _rows_around(scan, place, sampling, noise, variation)
+    xyz, halo = _in_cores(scan, rows, place, sampling, variation), sampling.halo / sampling.core
+    if not (in_core := _within(xyz, 0)).any():
+        return []
+    in_window = _within(xyz, halo) if halo else in_core
+    floor = 0 if sampling.height or sampling.cubes else _floor_of(xyz[2, in_window])
+    xyz[2] -= floor - NUDGE / sampling.core
+    cuts, rng = [(in_window, in_core)], variation.rng if variation else place.rng(sampling.core)
+    if sampling.cubes:
+        z, levels = xyz[2], np.floor(xyz[2])
+        chosen = np.unique(levels[in_core])
+        cuts = [
+            (in_window & (z >= level - halo) & (z < level + 1 + halo), in_core & (levels == level))
+            for level in (rng.choice(chosen, 1) if variation else chosen)
+        ]
+    around = _in_voxels(xyz, sampling)
+    return [_block(scan, rows, around, np.flatnonzero(seen), own, sampling, rng, variation) for seen, own in cuts]
+
+
+def _block(
+    scan: StoredScan,
+    rows: Array,
+    around: Array,
+    inside: Array,
+    in_core: Array,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    variation: Variation | None,
+) -> Block:
+    """Of the points `around` (3, M), in voxels, the network sees those `inside` and labels those `in_core`."""
     voxels = kernels.voxel_thin(torch.from_numpy(np.stack([axis.take(inside) for axis in around], axis=1)), 1.0)
     rows, in_core, points, centroids = rows.take(inside), in_core.take(inside), voxels.positions * sampling.voxel, None
     features = features_of(scan, rows, voxels, around, sampling, variation)
-    rng, splits = variation.rng if variation else place.rng(sampling.core), voxels.child_splits.numpy()
+    splits = voxels.child_splits.numpy()
     examples = rows[voxels.children.numpy()[splits[:-1] + (rng.random(len(points)) * np.diff(splits)).astype(int)]]
     if sampling.points and len(points) > sampling.points:
         drawn, centroids = np.sort(rng.choice(len(points), sampling.points, replace=False)), points
@@ -104,10 +128,7 @@ def _rows_around(
     rows = scan.rows_near(x, y, reach)
     if variation:
         rows = variation.thinned(rows)
-    for code in noise:
-        if scan.survey.asprs and code in scan.survey.codes:
-            rows = rows[scan.columns["codes"].take(rows) != code]
-    return rows
+    return scan.without(noise, rows)
 
 
 def _in_cores(scan: StoredScan, rows: Array, place: Place, sampling: Sampling, variation: Variation | None) -> Array:
@@ -123,6 +144,8 @@ def _in_cores(scan: StoredScan, rows: Array, place: Place, sampling: Sampling, v
             floor = core * _floor_of(xyz[2, _within(xyz, _margin(sampling) / core)])
             ceiling = floor + sampling.rooms[1]
         xyz[2] = (xyz[2] - floor / core) * (sampling.height / max(ceiling - floor, core / 10))
+    elif sampling.cubes:
+        xyz[2] -= scan.floor_and_ceiling[0] / core
     if variation:
         xyz[:2] -= 0.5
         xyz = np.einsum("ij,jn->in", variation.matrix, xyz)

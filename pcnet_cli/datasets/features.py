@@ -10,12 +10,22 @@ from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import heights
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES, Variation
 from pcnet_cli.datasets.store import StoredScan
+from pcnet_cli.kernels.normals import estimate_normals
 from pcnet_cli.kernels.octree import Level, segments_of
 from pcnet_cli.kernels.segments import segment_sum
 from pcnet_cli.kernels.surfaces import local_surfaces
 from pcnet_cli.models.settings import Feature, Sampling
 
-WIDTHS: dict[Feature, int] = {"xyz": 3, "height": heights.WIDTH, "surface": 6, "returns": 3, "color": 3}
+WIDTHS: dict[Feature, int] = {
+    "xyz": 3,
+    "height": heights.WIDTH,
+    "surface": 6,
+    "returns": 3,
+    "color": 3,
+    "normals": 3,
+    "planes": 6,
+}
+BLOCK_FEATURES: tuple[Feature, ...] = ("xyz", "height", "surface", "returns", "color", "normals")
 SURFACE_NEIGHBOURS = 10
 
 
@@ -43,6 +53,8 @@ def features_of(
             return points.new_zeros(len(points), WIDTHS[name])
         if name == "xyz":
             return (points - points.new_tensor((side / 2, side / 2, 0))) / (side / 2 + halo)
+        if name == "normals":
+            return estimate_normals(points)
         if name == "surface":
             return _surface(points)
         if name == "height":

@@ -10,7 +10,7 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.augmentation import Variation
-from pcnet_cli.datasets.blocks import Block, Place, cut_block
+from pcnet_cli.datasets.blocks import Block, Place, cut_blocks
 from pcnet_cli.datasets.grid import cell_of
 from pcnet_cli.datasets.splits import Part
 from pcnet_cli.models.recipes import Recipe
@@ -19,7 +19,7 @@ from pcnet_cli.models.settings import Sampling
 ATTEMPTS = 20
 
 
-class Sampler:
+class BlockSampler:
     def __init__(self, parts: list[Part], classes: Classes, sampling: Sampling, recipe: Recipe, seed: int) -> None:
         self.parts, self.classes, self.sampling, self.recipe, self.seed = parts, classes, sampling, recipe, seed
         self.part_of = np.repeat(np.arange(len(parts)), [len(part.regions) for part in parts])
@@ -33,7 +33,10 @@ class Sampler:
         self.class_shares: Array = chances @ counts / (chances @ counts).sum()
         """How often the drawn points are of each class."""
         overlap = (sampling.core / (recipe.inputs.stride or sampling.core)) ** 2
-        self.blocks_per_epoch = math.ceil(overlap * counts.sum() / (chances @ counts.sum(1)))
+        storeys = (
+            np.mean([np.ptp(part.scan.floor_and_ceiling) for part in parts]) / sampling.core if sampling.cubes else 1
+        )
+        self.samples_per_epoch = math.ceil(overlap * max(1, storeys) * counts.sum() / (chances @ counts.sum(1)))
 
     def batch(self, step: int, size: int, device: torch.device) -> tuple[Batch, Tensor] | None:
         """Blocks, and each point's class or -1. None if no labelled point was found."""
@@ -55,7 +58,7 @@ class Sampler:
                 Place(0, 0, tuple(corner / self.sampling.core)),
                 Variation.draw(self.recipe.augmentation, rng),
             )
-            if block := cut_block(part.scan, place, self.sampling, self.classes.noise_codes, variation):
+            for block in cut_blocks(part.scan, place, self.sampling, self.classes.noise_codes, variation):
                 labels = self.classes.indices_of(part.scan.columns["codes"][block.examples])
                 labels[~part.holds(block.examples)] = -1  # points of other splits give context only
                 if labels.max() >= 0:

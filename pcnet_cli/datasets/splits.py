@@ -1,5 +1,6 @@
 """Which points are for training, validation and testing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,6 +17,7 @@ SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 
 VALIDATION_SHARE = 0.15
+SHAPE_VALIDATION_SHARE = 0.1
 ENOUGH_SCANS = 20
 """From this many training scans on, validation takes whole scans instead of regions."""
 DRAWS = 200
@@ -32,12 +34,18 @@ class Part:
     counts: Array
     """(R, classes) labelled points."""
 
+    @property
+    def identity(self) -> str:
+        return self.scan.survey.identity
+
     def holds(self, rows: slice | Array) -> Array:
         return np.isin(self.scan.cell_keys(rows, self.pitch), self.regions)
 
 
-def with_test_files(paths: Sequence[str], splits: Sequence[SplitName], pattern: str) -> list[SplitName]:
+def with_test_files(paths: Sequence[str], splits: Sequence[SplitName], pattern: str | None) -> list[SplitName]:
     """The splits when exactly those files are for testing whose path, or a folder or name in it, fits the pattern."""
+    if pattern is None:
+        return list(splits)
 
     def fits(path: PurePosixPath) -> bool:
         names = (*map(str, (path, *path.parents[:-1])), *path.parts, path.stem)
@@ -49,14 +57,34 @@ def with_test_files(paths: Sequence[str], splits: Sequence[SplitName], pattern: 
     return ["test" if match else "train" if old == "test" else old for match, old in zip(matches, splits, strict=True)]
 
 
-def assign_regions(scans: Array, counts: Array, splits: Sequence[SplitName], small_scans: bool) -> Array:
+def assign_regions(scans: Array, counts: Array, splits: Sequence[SplitName], groups: Sequence[str | None]) -> Array:
     """Each region's split, as an index into SPLITS, from its scan (R,) and its points per class (R, classes)."""
     assigned: Array = np.array([SPLITS.index(split) for split in splits])[scans]
     if "val" not in splits:
         training = np.flatnonzero(assigned == 0)
-        units = scans[training] if small_scans or splits.count("train") >= ENOUGH_SCANS else training
+        wholes = np.unique([group or str(scan) for scan, group in enumerate(groups)], return_inverse=True)[1]
+        units = wholes[scans[training]] if any(groups) or splits.count("train") >= ENOUGH_SCANS else training
         assigned[training[_carve(np.unique(units, return_inverse=True)[1], counts[training])]] = 1
     return assigned
+
+
+def assign_shapes(shapes: Sequence[tuple[str, str]], splits: Sequence[SplitName]) -> list[SplitName]:
+    """From each shape's category and identity. Validation takes a share of each category, and copies stay together."""
+    if "val" in splits:
+        return list(splits)
+    by_category: dict[str, set[str]] = {}
+    for (category, identity), split in zip(shapes, splits, strict=True):
+        if split == "train":
+            by_category.setdefault(category, set()).add(identity)
+    # Identities are digests, so their order is a random one that does not depend on the files' names.
+    held = {
+        identity
+        for own in by_category.values()
+        for identity in sorted(own)[: min(len(own) - 1, math.ceil(SHAPE_VALIDATION_SHARE * len(own)))]
+    }
+    return [
+        "val" if split == "train" and shape[1] in held else split for shape, split in zip(shapes, splits, strict=True)
+    ]
 
 
 def _carve(units: Array, counts: Array) -> Array:

@@ -96,10 +96,11 @@ def _cell_size(first: Cloud, count: int) -> float:
     return max(MIN_PITCH, float(SPACINGS_PER_CELL * spacing * (len(first) / count) ** 0.25))
 
 
-def open_columns(folder: Path) -> dict[str, Array]:
-    def mapped(file: Path, dtype: np.dtype[np.generic]) -> Array:
-        return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.empty(0, dtype)
+def mapped(file: Path, dtype: np.dtype[np.generic]) -> Array:
+    return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.empty(0, dtype)
 
+
+def open_columns(folder: Path) -> dict[str, Array]:
     return {name: mapped(folder / f"{name}.bin", dtype) for name, dtype in COLUMNS.items()}
 
 
@@ -123,6 +124,13 @@ class StoredScan:
         starts, stops = (np.searchsorted(self.run_keys, key_of(strips, row)) for row in (south, north + 1))
         near = runs[_ranges(starts, stops)]
         return _ranges(near[:, 1], near[:, 2])
+
+    def without(self, noise: tuple[int, ...], rows: Array) -> Array:
+        """Only in LAS do codes mean noise."""
+        for code in noise:
+            if self.survey.asprs and code in self.survey.codes:
+                rows = rows[self.columns["codes"].take(rows) != code]
+        return rows
 
     @cached_property
     def run_keys(self) -> Array:

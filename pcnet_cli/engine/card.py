@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors.torch
+import torch
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.features import feature_width
+from pcnet_cli.engine.shape_scorer import ShapeScorer
+from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.network import Network
-from pcnet_cli.models.settings import Sampling, Task
+from pcnet_cli.models.settings import AnySampling, Sampling, Task
 from pcnet_cli.stored import Stored
 from pcnet_cli.workspace import replacing
 
@@ -29,8 +32,8 @@ class TrainingData(BaseModel):
     """The pattern that picked the test files, if they were not the dataset's own."""
     with_val: bool
     """Whether the validation split was trained on too."""
-    scans: list[str]
-    """The identities of those that it has learnt from."""
+    identities: list[str]
+    """Of the scans or shapes that it has learnt from."""
     spacing: float
     extent: float
 
@@ -40,15 +43,32 @@ class Card(Stored):
     shape: dict[str, Any]
     task: Task
     classes: Classes
-    sampling: Sampling
+    sampling: AnySampling
     trained_on: TrainingData
     bfloat16: bool
     """Whether it has learnt to multiply in bfloat16, and so may where the processor has it."""
-    validation_iou: float | None = None
+    follows_paper: bool
+    """Whether it was trained by the paper's recipe, unchanged and to the end."""
+    validation_score: float | None = None
+
+    @property
+    def criterion(self) -> str:
+        """The score that picks the weights to keep."""
+        return {Task.CLASSIFICATION: "mean_class_accuracy", Task.PARTS: "instance_iou"}.get(self.task, "mean_iou")
+
+    @property
+    def validation(self) -> dict[str, float | None]:
+        return {f"validation_{self.criterion.rpartition('_')[2]}": self.validation_score}
 
     def build(self) -> Network:
         kind, features = network_named(self.network), feature_width(self.sampling.features)
         return kind(kind.Shape(**self.shape), self.task, features, len(self.classes), self.sampling)
+
+    def scorer(self, network: Network, device: torch.device) -> Tiler | ShapeScorer:
+        """Around a network that is ready for inference."""
+        if isinstance(self.sampling, Sampling):
+            return Tiler(network, self.sampling, self.classes, self.bfloat16, device)
+        return ShapeScorer(network, self.sampling, self.classes, self.bfloat16, device)
 
 
 def write_tensors(path: Path, description: Stored, tensors: dict[str, Tensor]) -> None:

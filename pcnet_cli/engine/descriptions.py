@@ -1,6 +1,7 @@
 """The facts that `info` shows. Only those of models and devices need torch."""
 
 import platform
+from collections import Counter
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,14 @@ from typing import Any
 from pcnet_cli.classes import name_of_code
 from pcnet_cli.cloud import UNLABELLED
 from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.scan_set import ScanSet
+from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.datasets.survey import survey
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import SUFFIXES, Hints, Scan, open_scan
+from pcnet_cli.models.settings import Sampling, Task
 from pcnet_cli.progress import Progress, silent, tracked
 from pcnet_cli.workspace import CHECKPOINT_FILE, MANIFEST_FILE, MODEL_FILE, Workspace
 
@@ -26,9 +31,9 @@ def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Pr
     if thing in contents["models"] + contents["unfinished"] or (path / MODEL_FILE).is_file():
         return describe_model(workspace.model(thing))
     if thing in contents["datasets"]:
-        return describe_dataset(Dataset(workspace.dataset(thing)))
+        return describe_dataset(open_dataset(workspace.dataset(thing)))
     if (path / MANIFEST_FILE).is_file():
-        return describe_dataset(Dataset(path))
+        return describe_dataset(open_dataset(path))
     if path.suffix == Path(MODEL_FILE).suffix:
         return describe_model(workspace.model(thing))
     if path.exists() or path.suffix.lower() in SUFFIXES:
@@ -57,39 +62,48 @@ def describe_scan(scan: Scan, progress: Progress = silent) -> Facts:
     }
 
 
-def describe_dataset(dataset: Dataset) -> Facts:
-    manifest, counts = dataset.manifest, {split: dataset.points_per_class(dataset.split(split)) for split in SPLITS}
-    return {
-        "dataset": dataset.name,
-        "kind": manifest.kind,
-        "files": len(manifest.files),
-        "points": sum(file.entry.survey.points for file in manifest.files),
-        "spacing": manifest.spacing,
-        "block": manifest.block,
-        **({"scaled_height": manifest.height} if manifest.height else {}),
-        "classes": {
-            name: {"codes": list(codes), **{split: int(counts[split][index]) for split in SPLITS}}
-            for index, (name, codes) in enumerate(zip(dataset.classes.names, dataset.classes.codes, strict=True))
-        },
+def describe_dataset(dataset: Dataset[Any]) -> Facts:
+    splits = {split: dataset.split(split) for split in SPLITS}
+    counts = {split: dataset.count_per_class(items) for split, items in splits.items()}
+    facts: Facts = {"dataset": dataset.name, "kind": dataset.manifest.kind, "task": dataset.task.value}
+    if isinstance(dataset, ShapeSet):
+        sizes = [len(shape.points) for shape in dataset.shapes]
+        facts |= {"layout": dataset.manifest.layout, "shapes": len(sizes), "points": sum(sizes)}
+        if dataset.task is Task.PARTS:
+            shapes = {split: Counter(shape.category for shape in items) for split, items in splits.items()}
+            names = (category.name for category in dataset.manifest.categories)
+            facts["categories"] = {name: {split: shapes[split][name] for split in SPLITS} for name in names}
+    elif isinstance(dataset, ScanSet):
+        manifest = dataset.manifest
+        facts |= {"files": len(manifest.files), "points": sum(file.entry.survey.points for file in manifest.files)}
+        facts |= {"spacing": manifest.spacing, "cube" if manifest.cubes else "block": manifest.block}
+        facts |= {"scaled_height": manifest.height} if manifest.height else {}
+    facts["classes"] = {
+        name: {"codes": list(codes), **{split: int(counts[split][index]) for split in SPLITS}}
+        for index, (name, codes) in enumerate(zip(dataset.classes.names, dataset.classes.codes, strict=True))
     }
+    return facts
 
 
 def describe_model(path: Path) -> Facts:
     from pcnet_cli.engine.card import Card, read_tensors
 
     card, _ = read_tensors(path, Card)
-    classes = zip(card.classes.names, card.classes.codes, strict=True)
+    sampling, classes = card.sampling, zip(card.classes.names, card.classes.codes, strict=True)
+    inputs: Facts = (
+        {"block": sampling.core, "voxel": sampling.voxel, "needs": list(sampling.required)}
+        if isinstance(sampling, Sampling)
+        else {"points": sampling.points}
+    )
     return {
         "model": str(path),
         "network": card.network,
         "task": card.task.value,
         "parameters": sum(parameter.numel() for parameter in card.build().parameters()),
         "trained_on": card.trained_on.name,
-        "validation_iou": card.validation_iou,
-        "block": card.sampling.core,
-        "voxel": card.sampling.voxel,
-        "features": list(card.sampling.features),
-        "needs": list(card.sampling.required),
+        **card.validation,
+        "features": list(sampling.features),
+        **inputs,
         "classes": {name: {"codes": list(codes)} for name, codes in classes},
     }
 

@@ -3,15 +3,20 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.splits import Part, SplitName
 from pcnet_cli.engine.fit import misfit
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scores import Confusion, PartConfusion
+from pcnet_cli.engine.shape_scorer import ShapeScorer, Verdict
 from pcnet_cli.engine.tiler import Scored, Tiler
 from pcnet_cli.errors import InputError
-from pcnet_cli.progress import Progress, silent
+from pcnet_cli.models.settings import Task
+from pcnet_cli.progress import Advance, Progress, silent
 from pcnet_cli.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -19,54 +24,106 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Exam:
-    """A model, and the points to score it on."""
+    """A model, and what to score it on."""
 
     model: Model
-    dataset: Dataset
+    dataset: Dataset[Any]
     split: SplitName
-    parts: list[Part]
+    items: list[Any]
+    """Shapes, or parts of scans."""
+    test: str | None
+    """The pattern that picked the test files, if they are not the dataset's own."""
 
 
 def set_exam(workspace: Workspace, model: Model, data: str | None = None, split: SplitName | None = None) -> Exam:
     """By default the test split of the model's own dataset, or its validation split if it has none."""
     trained_on = model.card.trained_on
-    dataset = Dataset(workspace.dataset(data or trained_on.name))
+    dataset = open_dataset(workspace.dataset(data or trained_on.name))
     is_own = dataset.fingerprint == trained_on.fingerprint
     if not is_own and data is None:
         raise InputError(f"{dataset.folder} is no longer what {model.name} was trained on. Confirm it with --data.")
-    if not set(model.card.classes.written_codes.tolist()) & set(dataset.classes.listed_codes):
-        raise InputError(f"{model.name} writes none of the codes of {dataset.name}. Choose another dataset.")
+    _require_common_ground(model, dataset)
     test = trained_on.test if is_own else None
     if split is None:
         split = "test" if dataset.split("test", test) else "val"
         if split == "val" and is_own and trained_on.with_val:
             raise InputError(f"{model.name} has learnt from all of {dataset.name}. Score it on other --data.")
-    if not (parts := dataset.split(split, test)):
+    if not (items := _that_fit(model, dataset.split(split, test))):
         raise InputError(f"{dataset.name} has no labelled points in its {split} split. Choose another with --split.")
-    is_held_out = is_own and split == "val" and not trained_on.with_val
-    if not is_held_out and (seen := sum(part.scan.survey.identity in trained_on.scans for part in parts)):
-        log.warning("%s has learnt from %d of these %d scans, so the score flatters it.", model.name, seen, len(parts))
-    if reasons := [reason for part in parts if (reason := misfit(model.card, part.scan.survey))]:
-        log.warning("%s does not fit %d of the scans: %s.", model.name, len(reasons), reasons[0])
-    return Exam(model, dataset, split, parts)
+    is_held_out, learnt = is_own and split == "val" and not trained_on.with_val, set(trained_on.identities)
+    if not is_held_out and (seen := sum(item.identity in learnt for item in items)):
+        things = "scans" if dataset.task is Task.SEGMENTATION else "shapes"
+        log.warning(
+            "%s has learnt from %d of these %d %s, so the score flatters it.", model.name, seen, len(items), things
+        )
+    return Exam(model, dataset, split, items, test)
 
 
 def evaluate(exams: list[Exam], votes: int = 1, progress: Progress = silent) -> Confusion:
     """The counts of several exams are pooled."""
-    classes = exams[0].dataset.classes
-    if other := next((exam for exam in exams if exam.dataset.classes != classes), None):
-        raise InputError(f"{exams[0].dataset.name} and {other.dataset.name} have different classes. Score them apart.")
-    confusion = Confusion(classes)
-    points = sum(len(range(*part.scan.entry.rows)) for exam in exams for part in exam.parts)
-    advance = progress("Scoring", votes * points)
+    first = exams[0].dataset
+    if other := next((exam for exam in exams if exam.dataset.classes != first.classes), None):
+        raise InputError(f"{first.name} and {other.dataset.name} have different classes. Score them apart.")
+    work = [
+        votes * len(range(*item.scan.entry.rows)) if isinstance(item, Part) else 1
+        for exam in exams
+        for item in exam.items
+    ]
+    tally, advance = new_tally(first), progress("Scoring", sum(work))
     for exam in exams:
-        for part in exam.parts:
-            tally(confusion, exam.model.tiler, part, exam.model.tiler.score(part.scan, votes, advance))
-    return confusion
+        if isinstance(scorer := exam.model.scorer, Tiler):
+            for part in exam.items:
+                tally_blocks(tally, scorer, part, scorer.score(part.scan, votes, advance))
+        else:
+            tally_shapes(tally, scorer, scorer.score(exam.items, votes), advance)
+    return tally
 
 
-def tally(confusion: Confusion, tiler: Tiler, part: Part, blocks: Iterable[Scored]) -> None:
-    written = tiler.card.classes.written_codes
+def new_tally(dataset: Dataset[Any]) -> Confusion:
+    if isinstance(dataset, ShapeSet) and dataset.task is Task.PARTS:
+        return PartConfusion(dataset.classes, dataset.manifest.categories)
+    return Confusion(dataset.classes, "shapes" if dataset.task is Task.CLASSIFICATION else "points")
+
+
+def tally_blocks(tally: Confusion, tiler: Tiler, part: Part, blocks: Iterable[Scored]) -> None:
+    written = tiler.classes.codes_for(tally.classes)
     for scored in blocks:
         held = part.holds(scored.rows)
-        confusion.add(part.scan.columns["codes"].take(scored.rows[held]), written.take(scored.best()[0][held]))
+        tally.add(part.scan.columns["codes"].take(scored.rows[held]), written.take(scored.best()[0][held]))
+
+
+def tally_shapes(
+    tally: Confusion, scorer: ShapeScorer, verdicts: Iterable[Verdict], advance: Advance = lambda shapes: None
+) -> None:
+    written = scorer.classes.codes_for(tally.classes)
+    for verdict in verdicts:
+        shape, category = verdict.shape, verdict.shape.category or ""
+        if isinstance(tally, PartConfusion) and shape.codes is not None:
+            tally.add_shape(
+                category, shape.codes, written[verdict.probabilities.argmax(1)[verdict.owners(shape.points)]]
+            )
+        else:
+            true = tally.classes.written_codes[[tally.classes.names.index(category)]]
+            tally.add(true, written[verdict.probabilities.argmax(0, keepdims=True)])
+        advance(1)
+
+
+def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
+    own, other = model.card.classes, dataset.classes
+    if model.card.task is not dataset.task:
+        raise InputError(
+            f"{model.name} is for {model.card.task} and {dataset.name} for {dataset.task}. Choose other --data."
+        )
+    if not other.claims(own.codes_for(other).tolist()):
+        raise InputError(f"{model.name} has none of the classes of {dataset.name}. Choose another dataset.")
+
+
+def _that_fit(model: Model, items: list[Any]) -> list[Any]:
+    """Scans are scored even if they do not fit. The parts of an unknown category cannot be."""
+    if model.card.task is Task.SEGMENTATION:
+        if reasons := [reason for part in items if (reason := misfit(model.card, part.scan.survey))]:
+            log.warning("%s does not fit %d of the scans: %s.", model.name, len(reasons), reasons[0])
+    elif model.parts and (unknown := sorted({shape.category for shape in items}.difference(model.parts))):
+        log.warning("%s has not learnt the parts of %s. Those shapes are left out.", model.name, ", ".join(unknown))
+        return [shape for shape in items if shape.category in model.parts]
+    return items

@@ -1,15 +1,18 @@
 """Whether a model's labels for a scan would mean anything."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
+from pcnet_cli.models.settings import Sampling
 
 log = logging.getLogger(__name__)
 
+LARGEST_SHAPE = 50
 LARGEST_ROOM = 20
 SPARSEST_INDOORS = 0.12
 """The extent and the spacing, in metres, that tell indoor scans from outdoor ones."""
@@ -17,6 +20,8 @@ SPARSEST_INDOORS = 0.12
 
 def misfit(card: Card, survey: Survey) -> str | None:
     """Why the model does not suit the scan, and the likely cause."""
+    if not isinstance(card.sampling, Sampling):
+        return shape_misfit(card, survey.extent, survey.low, survey.asprs)
     if missing := [name for name in card.sampling.required if name not in survey.features]:
         return f"the model needs {' and '.join(missing)}, which the scan lacks"
     if survey.spacing is None:
@@ -36,15 +41,23 @@ def misfit(card: Card, survey: Survey) -> str | None:
     return None
 
 
-def warn_if_unfamiliar(card: Card, scan: StoredScan, name: str) -> None:
+def shape_misfit(card: Card, extent: float, place: Sequence[float], is_las: bool) -> str | None:
+    """A shape may have any scale, so only a file that is placed in the world can tell that it is too wide for one."""
+    is_placed = is_las or max(map(abs, place)) > 100 * extent
+    if is_placed and extent > max(LARGEST_SHAPE, 4 * card.trained_on.extent):
+        return f"it is a survey {_rounded(extent)} m wide, and the model knows single shapes"
+    return None
+
+
+def warn_if_unfamiliar(card: Card, sampling: Sampling, scan: StoredScan, name: str) -> None:
     spacing, known = scan.survey.spacing, card.trained_on.spacing
     if spacing and spacing > 2.5 * known:
         densities = _rounded(spacing**-2), _rounded(known**-2)
         log.warning("%s has %s points/m², and the model learnt from %s. Expect poorer labels.", name, *densities)
-    if card.sampling.rooms and not card.sampling.is_room_high(height := float(np.ptp(scan.floor_and_ceiling))):
+    if sampling.rooms and not sampling.is_room_high(height := float(np.ptp(scan.floor_and_ceiling))):
         log.warning(
             "%s is %.1f m high, so it is taken as one storey of the usual %.1f m. Label several storeys one by one.",
-            *(name, height, card.sampling.rooms[1]),
+            *(name, height, sampling.rooms[1]),
         )
 
 

@@ -1,16 +1,24 @@
-"""The loss for labelling points."""
+"""The loss for labelling points or shapes."""
 
 import torch
 from torch import Tensor
 
+from pcnet_cli.engine.forward import RULED_OUT
 
-def labelling_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, iou_weight: float) -> Tensor:
-    """Weighted cross-entropy plus one minus the mean soft IoU. `labels` is -1 where a point has none."""
+
+def labelling_loss(
+    logits: Tensor, labels: Tensor, class_weights: Tensor, iou_weight: float, smoothing: float = 0
+) -> Tensor:
+    """Weighted cross-entropy plus one minus the mean soft IoU. `labels` is -1 where there is none."""
     # Classes go first: with so few of them, the other layout leaves most of each vector instruction idle.
     log_probabilities = logits.T.contiguous().log_softmax(0)
     truth = (labels == torch.arange(len(class_weights), device=labels.device)[:, None]).to(logits.dtype)
     counts = truth.sum(1)
     loss = -(class_weights @ (log_probabilities * truth).sum(1)) / (class_weights @ counts)
+    if smoothing:
+        possible, weights = log_probabilities > RULED_OUT / 2, class_weights @ truth
+        evenly = -((log_probabilities * possible).sum(0) / possible.sum(0)) @ weights / weights.sum()
+        loss = (1 - smoothing) * loss + smoothing * evenly
     if iou_weight:
         probabilities = log_probabilities.exp() * (labels >= 0)
         hits, present = (probabilities * truth).sum(1), counts > 0

@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,15 @@ import numpy as np
 import torch
 
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud, Prediction
+from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.engine.card import Card, damaged, read_tensors
 from pcnet_cli.engine.devices import choose_device
-from pcnet_cli.engine.fit import misfit, warn_if_unfamiliar
+from pcnet_cli.engine.fit import misfit, shape_misfit, warn_if_unfamiliar
+from pcnet_cli.engine.shape_scorer import ShapeScorer
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
+from pcnet_cli.models.settings import ShapeSampling, Task
 from pcnet_cli.nn.layers import for_inference
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.stored import file_digest
@@ -67,41 +70,89 @@ class Model:
         return file_digest(self.path)
 
     @cached_property
-    def tiler(self) -> Tiler:
+    def scorer(self) -> Tiler | ShapeScorer:
         try:
             network = self.card.build()
             network.load_state_dict(self.weights)
         except (RuntimeError, ValueError) as error:
             raise damaged(self.path) from error
-        return Tiler(self.card, for_inference(network).to(self.device), self.device)
+        return self.card.scorer(for_inference(network).to(self.device), self.device)
 
-    def predict(self, cloud: Cloud | Array, *, votes: int = 1, force: bool = False) -> Prediction:
+    @property
+    def parts(self) -> dict[str, tuple[int, ...]]:
+        """The codes of the parts that it labels, by category."""
+        sampling = self.card.sampling
+        return {c.name: c.parts for c in sampling.categories} if isinstance(sampling, ShapeSampling) else {}
+
+    def predict(
+        self, cloud: Cloud | Array, *, votes: int = 1, category: str | None = None, force: bool = False
+    ) -> Prediction:
         """Label a cloud, or an (N, 3) array of coordinates in metres with z up.
 
-        `votes` averages that many shifted grids of blocks. `force` goes on even if the model does not fit the cloud.
+        `votes` averages that many shifted grids of blocks, or varied copies of a shape. A model of parts needs the
+        shape's `category`, unless it knows only one. `force` goes on even if the model does not fit the cloud.
         """
-        cloud = cloud if isinstance(cloud, Cloud) else Cloud(np.asarray(cloud, np.float64))
-        if cloud.xyz.ndim != 2 or cloud.xyz.shape[1] != 3 or not len(cloud) or votes < 1:
-            raise ValueError(
-                f"need points of the shape (N, 3) and at least one vote, not {cloud.xyz.shape} and {votes}"
-            )
+        cloud = _checked(cloud, votes)
+        if self.card.task is Task.CLASSIFICATION:
+            raise InputError(f"{self.name} classifies whole shapes and labels no points. Call classify().")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             spill = Spill.of([cloud], len(cloud), "The cloud", Path(folder))
             if not force and (reason := misfit(self.card, spill.scan.survey)):
                 raise InputError(f"{self.name} does not fit the cloud: {reason}. Pass force=True to go on.")
-            self.label(spill, votes)
+            self.label(spill, lambda: cloud, votes, category)
             prediction = Prediction(np.array(spill.prediction.labels), np.array(spill.prediction.confidence))
             del spill  # Windows cannot remove a file that is still mapped
         return prediction
 
-    def label(self, spill: Spill, votes: int, progress: Progress = silent) -> None:
-        """The second pass: fills in the spill's prediction."""
-        scan, codes = spill.scan, self.card.classes.written_codes
-        warn_if_unfamiliar(self.card, scan, spill.name)
-        for scored in self.tiler.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder):
+    def classify(self, cloud: Cloud | Array, *, votes: int = 1, force: bool = False) -> dict[str, float]:
+        """Each class's probability, the likeliest first, for one shape: a cloud or an (N, 3) array with z up."""
+        if self.card.task is not Task.CLASSIFICATION:
+            raise InputError(f"{self.name} labels points and classifies no whole shapes. Call predict().")
+        return self.rank([self.shape_of(_checked(cloud, votes), "The cloud", force=force)], votes)[0]
+
+    def shape_of(self, cloud: Cloud, name: str, force: bool) -> Shape:
+        shape = Shape.of(cloud, name)
+        if not force and (reason := shape_misfit(self.card, shape.extent, shape.origin, cloud.asprs)):
+            raise InputError(f"{self.name} does not fit {name}: {reason}. Use --force to go on.")
+        return shape
+
+    def rank(self, shapes: list[Shape], votes: int) -> list[dict[str, float]]:
+        assert isinstance(self.scorer, ShapeScorer)
+        names, found = self.card.classes.names, (verdict.probabilities for verdict in self.scorer.score(shapes, votes))
+        return [{names[index]: float(own[index]) for index in (-own).argsort(kind="stable")} for own in found]
+
+    def category_named(self, name: str | None) -> str | None:
+        """In any letter case. A model that knows one category needs no name."""
+        if not self.parts:
+            if name is not None:
+                raise InputError(f"{self.name} does not label the parts of shapes. Leave out --category.")
+            return None
+        matching = [known for known in self.parts if name is None or known.casefold() == name.casefold()]
+        if len(matching) != 1:
+            raise InputError(f"{self.name} needs the shape's --category, one of: {', '.join(self.parts)}.")
+        return matching[0]
+
+    def label(
+        self, spill: Spill, surface: Callable[[], Cloud], votes: int, category: str | None, progress: Progress = silent
+    ) -> None:
+        """The second pass: fills in the spill's prediction. A model of parts looks at the whole `surface`."""
+        scan, codes, category = spill.scan, self.card.classes.written_codes, self.category_named(category)
+        if isinstance(scorer := self.scorer, Tiler):
+            warn_if_unfamiliar(self.card, scorer.sampling, scan, spill.name)
+            blocks = scorer.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder)
+        else:
+            blocks = scorer.score_stored(scan, Shape.of(surface(), spill.name, category), votes)
+        for scored in blocks:
             (classes, confidence), index = scored.best(), scan.columns["index"].take(scored.rows)
             spill.prediction.labels[index] = codes.take(classes)
             spill.prediction.confidence[index] = confidence
+
+
+def _checked(cloud: Cloud | Array, votes: int) -> Cloud:
+    cloud = cloud if isinstance(cloud, Cloud) else Cloud(np.asarray(cloud, np.float64))
+    if cloud.xyz.ndim != 2 or cloud.xyz.shape[1] != 3 or not len(cloud) or votes < 1:
+        raise ValueError(f"need points of the shape (N, 3) and at least one vote, not {cloud.xyz.shape} and {votes}")
+    return cloud
 
 
 def load_model(

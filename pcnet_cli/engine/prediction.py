@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -15,7 +16,8 @@ from pcnet_cli.engine.fit import misfit
 from pcnet_cli.engine.model import Model, Spill
 from pcnet_cli.engine.outputs import Job
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import check_output, write_labelled
+from pcnet_cli.formats import check_output, read_shape, write_labelled
+from pcnet_cli.models.settings import Task
 from pcnet_cli.progress import Progress, silent, tracked
 from pcnet_cli.workspace import MODEL_FILE, Workspace, scratch_path
 
@@ -28,10 +30,11 @@ class Options:
     confidence: bool = True
     overwrite: bool = False
     force: bool = False
+    category: str | None = None
 
     @property
-    def shaping_the_output(self) -> tuple[int, bool]:
-        return self.votes, self.confidence
+    def shaping_the_output(self) -> tuple[int, bool, str]:
+        return self.votes, self.confidence, (self.category or "").casefold()
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,18 @@ def candidate_models(workspace: Workspace, name: str | None, device: torch.devic
     return models
 
 
+def suited(models: list[Model], output: str | None, category: str | None) -> list[Model]:
+    """Those that can do what is asked: to classify without an output or into a table, and else to label points."""
+    classifiers = [model for model in models if model.card.task is Task.CLASSIFICATION]
+    labellers = [model for model in models if model not in classifiers]
+    if category is not None:
+        knowing = [model for model in models if category.casefold() in map(str.casefold, model.parts)]
+        return knowing or [model for model in models if model.parts][:1] or models[:1]
+    if output is None or (output.lower().endswith(".csv") and models[0] in classifiers):
+        return classifiers[:1] or labellers
+    return labellers or classifiers[:1]
+
+
 def label_files(
     jobs: list[Job],
     models: list[Model],
@@ -68,6 +83,8 @@ def label_files(
         job.is_up_to_date([model.digest for model in models], options.shaping_the_output, options.overwrite)
         if len(models) == 1:
             check_output(job.target, job.source, models[0].card.classes)
+    if options.category is not None:
+        models[0].category_named(options.category)
     for job in jobs:
         if job.is_up_to_date([models[0].digest], options.shaping_the_output, options.overwrite or len(models) > 1):
             yield Labelled(job.source.path, job.target)
@@ -94,17 +111,18 @@ def _label_file(
         return Labelled(source.path, job.target)
     classes, labels = model.card.classes, spill.prediction.labels
     check_output(job.target, source, classes)
+    category = model.category_named(options.category)
     on_choice(job, model)
-    if not source.units_known:
+    if not source.units_known and not model.parts:
         log.info("%s states no unit: taking metres. --units sets another.", source.path)
-    model.label(spill, options.votes, progress)
+    model.label(spill, partial(read_shape, source.path, source.hints), options.votes, category, progress)
     stamp = job.stamp(model.digest, options.shaping_the_output, labels)
     write_labelled(
         source, job.target, spill.prediction, classes, stamp, options.confidence, progress("Writing", source.count)
     )
 
-    names = dict(zip(classes.written_codes.tolist(), classes.names, strict=True))
-    counts = Counter(dict.fromkeys(names, 0))
+    names = dict(classes.legend)
+    counts = Counter(dict.fromkeys(model.parts[category] if category else names, 0))
     for span in source.spans():
         counts.update(count_values(labels[span]))
     for code in counts.keys() - names.keys():

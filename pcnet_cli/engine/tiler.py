@@ -11,16 +11,17 @@ import numpy as np
 import torch
 
 from pcnet_cli.batch import Batch
+from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.blocks import Place, cut_block
+from pcnet_cli.datasets.blocks import Place, cut_blocks
 from pcnet_cli.datasets.grid import cell_of
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
-from pcnet_cli.engine.card import Card
-from pcnet_cli.engine.devices import has_bfloat16
-from pcnet_cli.engine.workers import run_ahead
+from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.models.network import Network
+from pcnet_cli.models.settings import Sampling
 from pcnet_cli.progress import Advance
+from pcnet_cli.workers import run_ahead
 
 POINTS_PER_BATCH = 100_000
 BLOCKS_PER_BATCH = 16
@@ -45,14 +46,16 @@ class Scored:
 
 @dataclass(frozen=True)
 class Tiler:
-    card: Card
     network: Network
     """Ready for inference."""
+    sampling: Sampling
+    classes: Classes
+    bfloat16: bool
     device: torch.device
 
     def score(self, scan: StoredScan, votes: int, advance: Advance, scratch: Path | None = None) -> Iterator[Scored]:
         """Every point but noise, once. `advance` hears of each point `votes` times."""
-        core = self.card.sampling.core
+        core = self.sampling.core
         if votes == 1:
             for scored in self.score_places(scan, occupied(scan, core)):
                 yield scored
@@ -60,7 +63,7 @@ class Tiler:
             return
         first, last = scan.entry.rows
         with tempfile.TemporaryFile(dir=scratch) as file:
-            sums = np.memmap(file, np.float32, "w+", shape=(last - first + 1, len(self.card.classes)))
+            sums = np.memmap(file, np.float32, "w+", shape=(last - first + 1, len(self.classes)))
             for vote in range(votes):
                 for scored in self.score_places(scan, occupied(scan, core, _shift_of(vote))):
                     total = sums[scored.rows - first] + scored.probabilities[scored.owners]
@@ -75,7 +78,7 @@ class Tiler:
             yield from batch
 
     def _batches(self, places: dict[Place, int]) -> Iterator[list[Place]]:
-        sampling, batch, points = self.card.sampling, list[Place](), 0.0
+        sampling, batch, points = self.sampling, list[Place](), 0.0
         for place, count in places.items():
             batch.append(place)
             points += count * (sampling.window / sampling.core) ** 2
@@ -86,21 +89,14 @@ class Tiler:
 
     @torch.inference_mode()
     def _score_batch(self, scan: StoredScan, places: list[Place]) -> list[Scored]:
-        cut = (cut_block(scan, place, self.card.sampling, self.card.classes.noise_codes) for place in places)
-        if not (blocks := [block for block in cut if block]):
+        cut = (cut_blocks(scan, place, self.sampling, self.classes.noise_codes) for place in places)
+        if not (blocks := [block for column in cut for block in column]):
             return []
         batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
-        logits = logits_of(self.network, batch, self.network.structure(batch), self.card.bfloat16)
+        logits = logits_of(self.network, batch, self.network.structure(batch), self.bfloat16)
         probabilities = logits.T.contiguous().softmax(0).T.cpu()  # a few classes would not fill a vector register
         by_block = probabilities.split([len(block.points) for block in blocks])
         return [Scored(b.rows, own.numpy(), b.owners()) for b, own in zip(blocks, by_block, strict=True)]
-
-
-def logits_of(network: Network, batch: Batch, structure: object, bfloat16: bool) -> torch.Tensor:
-    device = batch.points.device
-    with torch.autocast(device.type, torch.bfloat16, bfloat16 and has_bfloat16(device)):
-        logits: torch.Tensor = network(batch, structure)
-    return logits.float()
 
 
 def occupied(

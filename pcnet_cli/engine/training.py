@@ -15,19 +15,20 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.batch import Batch
-from pcnet_cli.datasets.sampler import Sampler
+from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.loss import labelling_loss
-from pcnet_cli.engine.runs import Run
-from pcnet_cli.engine.tiler import logits_of
+from pcnet_cli.engine.optimizers import learning_rate, optimizer_for
+from pcnet_cli.engine.runs import Mark, Run
+from pcnet_cli.engine.sampling import sampler_for
 from pcnet_cli.engine.validation import Validator
-from pcnet_cli.engine.workers import run_ahead
 from pcnet_cli.errors import InputError
+from pcnet_cli.workers import run_ahead
 
 VALIDATION_POINTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1)
 """As shares of the schedule. They close up towards the end, where the best weights usually are."""
-BLOCKS_TRAINED_PER_VALIDATED = 3
-WARM_UP = 0.03
-LOWEST_STEPPED_RATE = 1e-5
+TRAINED_PER_VALIDATED = 3
+MARKS = 100
+"""Rows of metrics, besides those of the validations."""
 SAMPLE_MINUTES = 3
 """Unless told otherwise, training on a bundled sample takes no longer than this."""
 CHECKPOINT_SECONDS = 5
@@ -42,7 +43,7 @@ class Status:
     loss: float
     samples_per_second: float
     seconds_left: float
-    validation_iou: float | None
+    validation: float | None
     """Set only when it has just been measured."""
 
 
@@ -55,9 +56,9 @@ class Trainer:
         train, val = (run.dataset.split(name, request.test) for name in ("train", "val"))
         if not self.schedule.validation:
             train, val = train + val, []
-        self.sampler = Sampler(train, card.classes, card.sampling, run.state.recipe, self.seed)
-        self.validator = Validator(val, card, device) if val else None
-        self.steps_per_epoch = math.ceil(self.sampler.blocks_per_epoch / self.schedule.batch_size)
+        self.sampler = sampler_for(run.state.recipe, run.dataset, train, card.sampling, self.seed)
+        self.validator = Validator(run.dataset, val, card, device) if val else None
+        self.steps_per_epoch = math.ceil(self.sampler.samples_per_epoch / self.schedule.batch_size)
         is_demonstration = card.trained_on.is_sample and not request.epochs
         self.seconds = 60 * (request.minutes or (SAMPLE_MINUTES if is_demonstration else math.inf))
         self.steps = (request.epochs or (math.inf if request.minutes else self.schedule.epochs)) * self.steps_per_epoch
@@ -66,7 +67,7 @@ class Trainer:
 
         torch.manual_seed(self.seed)
         self.network = card.build().to(device)
-        self.optimizer = _optimizer(self.network, self.schedule.weight_decay)
+        self.optimizer = optimizer_for(self.network, self.schedule)
         shares = torch.tensor(self.sampler.class_shares, dtype=torch.float32, device=device)
         self.class_weights = shares.clamp(min=1e-3) ** -self.schedule.balance
         self.best: dict[str, Tensor] = {}
@@ -76,22 +77,25 @@ class Trainer:
     def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
         """Train to the end of the schedule, and write the weights that did best on the validation split."""
         self._warm_up()
-        state, recent = self.state, _Recent(self.state.step, self.done)
+        state, done, recent = self.state, self.done, _Recent(self.state.step, self.done)
         checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
         with closing(run_ahead(self._load, itertools.count(state.step), self.loaders)) as batches:
             while state.validations < len(VALIDATION_POINTS):
                 if loaded := next(batches):
                     recent.add_loss(self._step(*loaded))
                 state.step += 1
-                done = self.done
+                before, done = done, self.done
                 due = sum(point <= done for point in VALIDATION_POINTS)
-                iou = self._validate(due) if due > state.validations else None
+                score = self._validate(due) if due > state.validations else None
+                rate, left = recent.pace(state.step, done)
+                epoch = state.step / self.steps_per_epoch
+                status = Status(done, epoch, recent.loss, rate * self.schedule.batch_size, left, score)
+                if score is not None or int(done * MARKS) > int(before * MARKS):
+                    self._mark(status)
                 if (now := time.monotonic()) > checkpoint_due:
                     self._save()
                     checkpoint_due = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
-                rate, left = recent.pace(state.step, done)
-                epoch = state.step / self.steps_per_epoch
-                on_status(Status(done, epoch, recent.loss, rate * self.schedule.batch_size, left, iou))
+                on_status(status)
         state.seconds = time.monotonic() - self.started
         return self.run.finish(self.best or self.network.state_dict())
 
@@ -120,7 +124,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self._learning_rate()
         logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
-        loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss)
+        loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -129,11 +133,13 @@ class Trainer:
         return value
 
     def _learning_rate(self) -> float:
-        peak = self.schedule.learning_rate
-        if halving := self.schedule.halving:
-            return max(LOWEST_STEPPED_RATE, math.ldexp(peak, -(self.state.step * self.schedule.batch_size // halving)))
-        position = min(1, self.done + 0.5 / self.steps)
-        return peak * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
+        return learning_rate(self.schedule, self.state.step, min(1, self.done + 0.5 / self.steps))
+
+    def _mark(self, status: Status) -> None:
+        rate, seconds = self.optimizer.param_groups[0]["lr"], round(time.monotonic() - self.started, 1)
+        figures = {"epoch": status.epoch, "learning_rate": rate, "loss": status.loss}
+        rounded = {name: float(f"{value:.5g}") for name, value in figures.items()}
+        self.state.history.append(Mark(step=self.state.step, seconds=seconds, validation=status.validation, **rounded))
 
     def _validate(self, passed: int) -> float | None:
         state, card, began = self.state, self.state.card, time.monotonic()
@@ -143,15 +149,15 @@ class Trainer:
         # The first one tells how much time to keep for the last. Those between must not crowd out the training.
         if state.validated_step is not None and passed < len(VALIDATION_POINTS):
             trained = (state.step - state.validated_step) * self.schedule.batch_size
-            if trained < BLOCKS_TRAINED_PER_VALIDATED * self.validator.blocks:
+            if trained < TRAINED_PER_VALIDATED * len(self.validator.samples):
                 return None
         state.validated_step = state.step
-        iou = self.validator.mean_iou(self.network)
+        score = self.validator.score(self.network)
         self.validation_seconds = time.monotonic() - began
-        if card.validation_iou is None or iou >= card.validation_iou:
-            card.validation_iou = iou
+        if card.validation_score is None or score >= card.validation_score:
+            card.validation_score = score
             self.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
-        return iou
+        return score
 
     def _save(self) -> None:
         self.state.seconds = time.monotonic() - self.started
@@ -168,13 +174,6 @@ class Trainer:
         self.best = groups.pop("best", {})
         moments = {int(index): values for index, values in groups.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-
-
-def _optimizer(network: torch.nn.Module, weight_decay: float) -> torch.optim.Optimizer:
-    matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
-    vectors = [parameter for parameter in network.parameters() if parameter.ndim == 1]
-    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
 class _Recent:

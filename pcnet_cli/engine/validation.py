@@ -1,34 +1,41 @@
 """Scores a network on the validation split while it trains."""
 
 import math
+from typing import Any
 
 import torch
 
 from pcnet_cli.datasets.blocks import Place
+from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.splits import Part
 from pcnet_cli.engine.card import Card
-from pcnet_cli.engine.evaluation import tally
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.evaluation import new_tally, tally_blocks, tally_shapes
 from pcnet_cli.engine.tiler import Tiler, occupied
 from pcnet_cli.models.network import Network
+from pcnet_cli.models.settings import Sampling
 from pcnet_cli.nn.layers import for_inference
 
-MOST_BLOCKS = 256
-"""Of a larger split, evenly spaced blocks are scored."""
+MOST_BLOCKS, MOST_SHAPES = 256, 1024
+"""Of a larger split, evenly spaced ones are scored."""
 
 
 class Validator:
-    def __init__(self, parts: list[Part], card: Card, device: torch.device) -> None:
-        self.card, self.device, core = card, device, card.sampling.core
-        found = [(part, *item) for part in parts for item in occupied(part.scan, core, wanted=part.holds).items()]
-        found = found[:: math.ceil(len(found) / MOST_BLOCKS)]
-        self.blocks = len(found)
-        self.places: dict[Part, dict[Place, int]] = {}
-        for part, place, count in found:
-            self.places.setdefault(part, {})[place] = count
+    def __init__(self, dataset: Dataset[Any], items: list[Any], card: Card, device: torch.device) -> None:
+        self.dataset, self.card, self.device = dataset, card, device
+        if isinstance(card.sampling, Sampling):
+            core = card.sampling.core
+            items = [(part, *item) for part in items for item in occupied(part.scan, core, wanted=part.holds).items()]
+        most = MOST_BLOCKS if isinstance(card.sampling, Sampling) else MOST_SHAPES
+        self.samples = items[:: math.ceil(len(items) / most)]
 
-    def mean_iou(self, network: Network) -> float:
-        tiler, confusion = Tiler(self.card, for_inference(network), self.device), Confusion(self.card.classes)
-        for part, places in self.places.items():
-            tally(confusion, tiler, part, tiler.score_places(part.scan, places))
-        return float(confusion.scores()["mean_iou"])
+    def score(self, network: Network) -> float:
+        scorer, tally = self.card.scorer(for_inference(network), self.device), new_tally(self.dataset)
+        if isinstance(scorer, Tiler):
+            places: dict[Part, dict[Place, int]] = {}
+            for part, place, count in self.samples:
+                places.setdefault(part, {})[place] = count
+            for part, own in places.items():
+                tally_blocks(tally, scorer, part, scorer.score_places(part.scan, own))
+        else:
+            tally_shapes(tally, scorer, scorer.score(self.samples))
+        return float(tally.scores()[self.card.criterion])

@@ -105,9 +105,9 @@ def _max_rows(
 
 @row_kernel
 def _spread_to_winners(row: int, lane: Lane, values: Array, winners: Array, owners: Array, rows: Array) -> None:
-    segment = owners[row]
-    for column in columns(lane, rows.shape[1]):
-        rows[row, column] = values[segment, column] if winners[segment, column] == row else np.float32(0)
+    value_of, winner_of, own = values[owners[row]], winners[owners[row]], rows[row]
+    for column in columns(lane, len(own)):
+        own[column] = value_of[column] * np.int8(winner_of[column] == np.int32(row))
 
 
 @kernel

@@ -16,9 +16,9 @@ from pcnet_cli.kernels.sampling import farthest
 from pcnet_cli.kernels.segments import Segments
 from pcnet_cli.kernels.tree import SearchTree
 from pcnet_cli.models.network import Network
-from pcnet_cli.models.settings import Sampling, Settings, Share, Task, Width, Widths
+from pcnet_cli.models.settings import AnySampling, Sampling, Settings, Share, Task, Width, Widths
 from pcnet_cli.nn.annular import AnnularConv, RingEntry, Rings
-from pcnet_cli.nn.functional import Mixture, mix, segment_max, spread
+from pcnet_cli.nn.functional import Mixture, mix, rectified_max, spread
 from pcnet_cli.nn.layers import Normalized, dense, head, mlp
 
 # By layer, the inner and the outer ring, in units of the unit sphere's radius or of a block's side.
@@ -47,8 +47,6 @@ class AnnularShape(Settings):
     """In segmentation, the layers over a point's own features and those of the first ring layer."""
     head: Widths = (512, 256)
     dropout: Share = 0.6
-    categories: int = Field(0, ge=0, le=256)
-    """In part segmentation, the length of the one-hot that tells the shape's category."""
     overlap: bool = False
     """Ablation: overlapping balls instead of rings."""
     annular: bool = True
@@ -73,25 +71,26 @@ class Hierarchy:
 class ACNN(Network):
     Shape = AnnularShape
 
-    def __init__(self, shape: AnnularShape, task: Task, features: int, classes: int, sampling: Sampling | None) -> None:
+    def __init__(self, shape: AnnularShape, task: Task, features: int, classes: int, sampling: AnySampling) -> None:
         super().__init__(shape, task, features, classes, sampling)
         self.shape, self.sampling = shape, sampling
+        categories = 0 if isinstance(sampling, Sampling) else len(sampling.categories)
         widths = [features]
         self.layers = nn.ModuleList()
         for depth in range(len(shape.centres)):
             self.layers.append(RingLayer(widths[-1], shape.width << depth, shape.annular))
             widths.append(6 * shape.width << depth)
         self.summary = mlp(3 + widths[-1], *shape.global_widths)
-        self.decoder = None if task is Task.CLASSIFICATION else Decoder(shape, widths)
+        self.decoder = None if task is Task.CLASSIFICATION else Decoder(shape, widths, categories)
         merged = self.decoder.width if self.decoder else shape.global_widths[-1]
         self.merge, self.head = head(nn.Linear(merged, shape.head[0]), shape.head, classes, shape.dropout)
 
     def structure(self, batch: Batch) -> Hierarchy:
         shape, points = self.shape, batch.points
-        if sampling := self.sampling:
+        if isinstance(sampling := self.sampling, Sampling):
             points = (points - points.new_tensor((sampling.core / 2, sampling.core / 2, 0))) / sampling.window
         tree = inputs = SearchTree.build(points / shape.scale, batch.row_splits)
-        normals, rings, upsampling = normals_of(tree), [], []
+        normals, rings, upsampling = normals_of(tree) if batch.normals is None else batch.normals, [], []
         for count, radii in zip(shape.centres, RADII, strict=False):
             counts = (-(-tree.packed.row_splits.diff() // shape.reduction)).clamp(max=count)
             chosen, splits = farthest(tree, counts)
@@ -116,7 +115,7 @@ class ACNN(Network):
         levels = [batch.features]
         for layer, rings in zip(self.layers, structure.rings, strict=True):
             levels.append(layer(levels[-1], rings))
-        merged = segment_max(self.summary(torch.cat([structure.top, levels[-1]], 1)), structure.top_clouds)
+        merged = rectified_max(self.summary(torch.cat([structure.top, levels[-1]], 1)), structure.top_clouds)
         if self.decoder:
             merged = self.decoder(batch, structure, levels[1:], merged)
         logits: Tensor = self.head(self.merge(merged))
@@ -146,20 +145,20 @@ class RingBranch(nn.Module):
         values = self.entry(features, rings)
         for conv in self.rest:
             values = conv(values, rings.loops)
-        return segment_max(values, rings.loops.segments)
+        return rectified_max(values, rings.loops.segments)
 
 
 class Decoder(nn.Module):
     """Brings each layer straight to the input points, and sets the results side by side."""
 
-    def __init__(self, shape: AnnularShape, widths: list[int]) -> None:
+    def __init__(self, shape: AnnularShape, widths: list[int], categories: int) -> None:
         super().__init__()
         features, first, *upper = widths
-        self.categories, own, out = shape.categories, shape.point_widths, shape.level_width
+        self.categories, own, out = categories, shape.point_widths, shape.level_width
         self.first, self.points = Normalized(Upsampled(first + features, own[0]), own[0]), mlp(*own)
         self.upper = nn.ModuleList(Normalized(Upsampled(width, out), out) for width in upper)
         self.summary = dense(shape.global_widths[-1], out)
-        self.width = own[-1] + out * (len(upper) + 1) + shape.categories + 3
+        self.width = own[-1] + out * (len(upper) + 1) + categories + 3
 
     def forward(self, batch: Batch, structure: Hierarchy, levels: list[Tensor], summary: Tensor) -> Tensor:
         parts = [self.points(self.first(levels[0], structure.upsampling[0], batch.features)), structure.points]

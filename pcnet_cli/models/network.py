@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from pcnet_cli.batch import Batch
-from pcnet_cli.models.settings import Sampling, Settings, Task
+from pcnet_cli.models.settings import AnySampling, Settings, Task
 
 
 class Network(nn.Module, ABC):
@@ -14,8 +14,7 @@ class Network(nn.Module, ABC):
     """The `network` table of its recipes."""
 
     @abstractmethod
-    def __init__(self, shape: Any, task: Task, features: int, classes: int, sampling: Sampling | None) -> None:
-        """`sampling` is None for whole shapes, which come in the unit sphere."""
+    def __init__(self, shape: Any, task: Task, features: int, classes: int, sampling: AnySampling) -> None:
         super().__init__()
 
     @abstractmethod

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pcnet_cli.batch import Batch
+from pcnet_cli.errors import InputError
 from pcnet_cli.kernels.octree import build_octree, segments_of
 from pcnet_cli.kernels.segments import Segments
 from pcnet_cli.models.network import Network
-from pcnet_cli.models.settings import Sampling, Settings, Share, Task, Width, Widths
+from pcnet_cli.models.settings import AnySampling, Sampling, Settings, Share, Task, Width, Widths
 from pcnet_cli.nn.functional import segment_max, spread
 from pcnet_cli.nn.layers import Normalized, dense, head
 from pcnet_cli.nn.spherical import SphericalConv, SphericalEdges, spherical_edges
@@ -41,10 +42,12 @@ class Tree:
 class PsiCNN(Network):
     Shape = PsiShape
 
-    def __init__(self, shape: PsiShape, task: Task, features: int, classes: int, sampling: Sampling | None) -> None:
+    def __init__(self, shape: PsiShape, task: Task, features: int, classes: int, sampling: AnySampling) -> None:
         super().__init__(shape, task, features, classes, sampling)
+        if not features:
+            raise InputError("psicnn needs at least one feature. Add --set features=xyz.")
         self.classifies = task is Task.CLASSIFICATION
-        self.leaf = shape.leaf_voxels * sampling.voxel if sampling and shape.leaf_voxels else None
+        self.leaf = shape.leaf_voxels * sampling.voxel if isinstance(sampling, Sampling) and shape.leaf_voxels else None
         self.point_layer = dense(features, shape.point_width)
         widths = (shape.point_width, *shape.widths)
         *convs, root = (SphericalConv(a, b, shape.shared_weight) for a, b in pairwise(widths))

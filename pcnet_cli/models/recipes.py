@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
-from pcnet_cli.models.settings import Augmentation, Inputs, Schedule, Settings
+from pcnet_cli.models.settings import Augmentation, Inputs, Schedule, Settings, Task
 
 
 class Recipe(Settings):
@@ -20,7 +20,7 @@ class Recipe(Settings):
     schedule: Schedule
 
 
-def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ()) -> Recipe:
+def load_recipe(network: str, name: str, kind: str, task: Task, changes: Iterable[str] = ()) -> Recipe:
     """The recipe `tuned` or `paper` for a kind of dataset, with changes such as `learning_rate=0.01`."""
     sections: dict[str, type[Settings]] = {
         "network": network_named(network).Shape,
@@ -31,7 +31,7 @@ def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ())
     recipes = tomllib.loads(resources.files(__package__).joinpath(f"{network}.toml").read_text("utf-8"))
     if name == "paper" and kind not in recipes["paper"]:
         raise InputError(f"No paper trains {network} on {kind}. Leave out --recipe to get the tuned one.")
-    tables = recipes["paper"][kind] if name == "paper" else recipes[name]
+    tables = _resolved(recipes[name], kind if kind in recipes[name] else task)
 
     section_of = {key: section for section, settings in sections.items() for key in settings.model_fields}
     for change in changes:
@@ -48,6 +48,13 @@ def load_recipe(network: str, name: str, kind: str, changes: Iterable[str] = ())
         fault = error.errors()[0]
         raise InputError(f"--set {fault['loc'][0]} cannot be {fault['input']!r}. {fault['msg']}.") from error
     return Recipe.model_validate({section: values.model_dump(mode="json") for section, values in checked.items()})
+
+
+def _resolved(recipes: dict[str, Any], name: str) -> dict[str, dict[str, Any]]:
+    """A recipe's sections, laid over those of the recipe that it is `like`."""
+    own = dict(recipes[name])
+    base = _resolved(recipes, own.pop("like")) if "like" in own else {}
+    return {section: base.get(section, {}) | own.get(section, {}) for section in base | own}
 
 
 def _parse_value(value: str, takes_list: bool) -> list[str] | str | None:

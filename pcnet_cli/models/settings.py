@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Feature = Literal["xyz", "height", "surface", "returns", "color"]
+from pcnet_cli.classes import Category
+
+Feature = Literal["xyz", "height", "surface", "returns", "color", "normals", "planes"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=12)]
@@ -17,6 +19,7 @@ class Settings(BaseModel):
 
 class Task(StrEnum):
     CLASSIFICATION = "classification"
+    PARTS = "parts"
     SEGMENTATION = "segmentation"
 
 
@@ -34,6 +37,8 @@ class Sampling(Settings):
     """A scan's heights are scaled so that it is this high. None keeps them true."""
     rooms: tuple[float, float, float] | None = None
     """With `height`: the lowest, the typical and the highest true height of the training scans."""
+    cubes: bool = False
+    """Whether each column is cut into cubes, from the scan's floor up."""
     features: tuple[Feature, ...]
     required: tuple[Feature, ...] = ()
     """The features that the model has not learnt to do without."""
@@ -57,42 +62,77 @@ class Inputs(Settings):
     window: int = Field(0, ge=0)
     """A block of fewer voxels a side gets a halo to make up this number, of at most half its side."""
     points: int | None = Field(None, ge=1)
-    """The most per block."""
+    """The most per block or shape."""
     stride: float | None = Field(None, gt=0)
     """Training blocks lie this many metres apart. None puts them anywhere."""
-    features: tuple[Feature, ...] = Field(("xyz",), min_length=1)
+    features: tuple[Feature, ...] = ("xyz",)
+    """Shapes can have xyz, normals, and planes: the products of a normal's components, which have no sign."""
+    frame: Literal["sphere", "cube"] = "sphere"
+    """A shape is scaled to fit the unit sphere, or the cube from -1 to 1."""
+    file_normals: bool = False
+    """Take a shape's normals from its file where that has any, instead of estimating them."""
 
 
 class Augmentation(Settings):
     rotation: float = Field(0, ge=0, le=180)
     """Degrees about the vertical, either way."""
     mirror: bool = False
+    mirror_axis: Literal["x", "y"] = "x"
+    """The one that runs from left to right in aligned shapes."""
     stretch: float = Field(0, ge=0, le=0.5)
     """Width and height each change by up to this share."""
+    squeeze: float = Field(0, ge=0, le=0.5)
+    """Length along x changes by up to this share again."""
+    zoom: float = Field(1, ge=1, le=2)
+    """Everything is scaled by a factor between its inverse and this."""
+    shift: float = Field(0, ge=0, le=1)
+    """A shape moves by up to this much on each axis."""
+    shift_noise: float = Field(0, ge=0, le=1)
+    """The standard deviation of a further move."""
     tilt: float = Field(0, ge=0, le=1)
     """The standard deviation of an added slope."""
     thinning: float = Field(1, gt=0, le=1)
-    """Half of the blocks keep a share of their points between this and 1."""
+    """Half of the samples keep a share of their points between this and 1."""
     jitter: float = Field(0, ge=0)
-    """The standard deviation of each coordinate's noise, in metres."""
+    """The standard deviation of each coordinate's noise, in metres or in a shape's radii."""
     lighting: Share = 0
     """The standard deviation of the logarithm of a change in exposure."""
     feature_dropout: Share = 0
     """How often a block loses its colour, and how often its returns."""
 
 
+class ShapeSampling(Settings):
+    """How a whole shape becomes a network's input."""
+
+    points: int = Field(ge=1)
+    features: tuple[Feature, ...]
+    frame: Literal["sphere", "cube"]
+    file_normals: bool
+    voting: Augmentation
+    """How each vote after the first varies the shape."""
+    categories: tuple[Category, ...] = ()
+    """For part segmentation: a shape must be said to be one of these."""
+
+
+AnySampling = Sampling | ShapeSampling
+
+
 class Schedule(Settings):
     epochs: int = Field(100, ge=1)
-    """An epoch draws as many blocks as it takes to cover the training data."""
+    """An epoch draws each shape once, or as many blocks as it takes to cover the scans."""
     batch_size: int = Field(16, ge=1, le=1024)
     learning_rate: float = Field(1e-3, gt=0)
-    halving: int | None = Field(None, ge=1)
-    """The rate halves after each so many samples. With None it warms up, then falls to zero in a straight line."""
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    decay_interval: int | None = Field(None, ge=1)
+    """The rate decays after each so many samples. With None it warms up, then falls to zero in a straight line."""
+    decay: Share = 0.5
     weight_decay: float = Field(0, ge=0)
     balance: Share = 0.5
-    """A class's weight in the loss is its frequency to the power of minus this. With 0, blocks are drawn evenly too."""
+    """A class weighs its frequency to the power of minus this in the loss. Above 0, rare ones are drawn more too."""
     iou_loss: float = Field(0, ge=0)
     """The weight of a soft IoU term beside the cross-entropy."""
+    smoothing: Share = 0
+    """The share of each label that is spread over all classes."""
     bfloat16: bool = False
     """Multiply in bfloat16, in training and in prediction, where the processor has it."""
     validation: bool = True

@@ -40,6 +40,11 @@ def segment_max(values: Tensor, segments: Segments) -> Tensor:
     return apply(_Max, _at_least_float32(values), segments)
 
 
+def rectified_max(values: Tensor, segments: Segments) -> Tensor:
+    """`segment_max` after a ReLU. Numbers that are not negative sort as their bits do, so bfloat16 needs no cast."""
+    return apply(_Max, values, segments)
+
+
 def spread(values: Tensor, segments: Segments) -> Tensor:
     """(S, C) to (M, C): `values[segments.owners]`."""
     return apply(_Spread, _at_least_float32(values), segments)
@@ -60,6 +65,10 @@ def _at_least_float32(values: Tensor) -> Tensor:
     return values.float() if values.dtype == torch.bfloat16 else values
 
 
+def _bits_if_bfloat16(values: Tensor) -> Tensor:
+    return values.view(torch.int16) if values.dtype == torch.bfloat16 else values
+
+
 class _Mean(Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, segments: Segments) -> Tensor:
@@ -74,13 +83,15 @@ class _Mean(Function):
 class _Max(Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, segments: Segments) -> Tensor:
-        maxima, ctx.winners = kernels.segment_max(values, segments)
+        maxima, ctx.winners = kernels.segment_max(_bits_if_bfloat16(values), segments)
         ctx.segments = segments
-        return maxima
+        return maxima.view(values.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return kernels.spread_to_winners(gradient, ctx.winners, ctx.segments), None
+        return kernels.spread_to_winners(_bits_if_bfloat16(gradient), ctx.winners, ctx.segments).view(
+            gradient.dtype
+        ), None
 
 
 class _Spread(Function):

@@ -13,7 +13,7 @@ ROOM = SAMPLE_DATA / "scan.las"
 
 
 def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch, tmp_path):
-    monkeypatch.setattr(runs, "load_recipe", lambda *names: load_recipe(*names[:3], ["epochs=6", "batch_size=4"]))
+    monkeypatch.setattr(runs, "load_recipe", lambda *names: load_recipe(*names[:4], ["epochs=6", "batch_size=4"]))
     shutil.copy(ROOM, "scan.las")
     assert "Next: pcnet train acnn" in pcnet("prepare", "s3dis", "--blocks", "1x1x2").err
     assert f"{ROOM}" in pcnet("train", "acnn").err.splitlines()[-1]

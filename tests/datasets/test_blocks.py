@@ -6,15 +6,21 @@ import torch
 
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets import heights
-from pcnet_cli.datasets.blocks import Place, cut_block
+from pcnet_cli.datasets.augmentation import Variation
+from pcnet_cli.datasets.blocks import Place, cut_blocks
 from pcnet_cli.datasets.store import open_columns
 from pcnet_cli.engine.model import Spill
-from pcnet_cli.models.settings import Sampling
+from pcnet_cli.models.settings import Augmentation, Sampling
 
 
-def cut(folder, cloud, *features, **sampling):
+def cut_all(folder, cloud, *features, variation=None, **sampling):
     scan = Spill.of([cloud], len(cloud), "cloud", folder).scan
-    return cut_block(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features, **sampling), ())
+    return cut_blocks(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features, **sampling), (), variation)
+
+
+def cut(*arguments, **sampling):
+    [block] = cut_all(*arguments, **sampling)
+    return block
 
 
 def test_a_voxel_stands_at_the_mean_of_its_points_with_the_mean_of_their_features(tmp_path):
@@ -74,3 +80,18 @@ def test_a_scan_that_is_not_room_high_gets_the_usual_scale(tmp_path, top):
 def test_a_height_scales_the_whole_room_not_each_block(tmp_path):
     xyz = np.array([[1, 1, 101.0], [5, 5, 102], [50, 50, 100], [50, 50, 104]])
     assert cut(tmp_path, Cloud(xyz), "xyz", height=2).points[:, 2].tolist() == [0.5, 1]
+
+
+def test_cubes_count_from_the_floor_keep_their_height_above_it_and_see_a_halo_above_and_below(tmp_path):
+    tower = Cloud(np.array([[5, 5, 103 + z] for z in (0.0, 9, 11, 35)]))
+    cubes = cut_all(tmp_path, tower, "xyz", cubes=True, halo=2)
+    assert [cube.points[:, 2].tolist() for cube in cubes] == [[0, 9, 11], [9, 11], [35]]
+    assert [cube.rows.tolist() for cube in cubes] == [[0, 1], [2], [3]]
+
+
+def test_training_draws_any_one_cube_of_a_column(tmp_path):
+    tower, found = Cloud(np.array([[5, 5, z] for z in (0.0, 15, 35)])), set()
+    for seed in range(12):
+        variation = Variation.draw(Augmentation(), np.random.default_rng(seed))
+        found.add(*cut(tmp_path / str(seed), tower, "xyz", cubes=True, variation=variation).rows)
+    assert found == {0, 1, 2}

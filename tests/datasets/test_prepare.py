@@ -6,10 +6,9 @@ import plyfile
 import pytest
 
 from pcnet_cli.classes import Classes
-from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.kind import Blocks
-from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.datasets.sampler import Sampler
+from pcnet_cli.datasets.prepare import open_dataset, prepare
+from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints
@@ -38,7 +37,7 @@ def files_in(dataset, split, test=None):
 def test_every_listed_point_is_in_exactly_one_split(workspace, source):
     dataset = prepare(workspace, "scans", source, classes=Classes.parse("ground=2 plants=5,3"))
     codes = np.concatenate([laspy.read(path).classification for path in source.rglob("*.*")])
-    counts = [dataset.points_per_class(dataset.split(split)) for split in SPLITS]
+    counts = [dataset.count_per_class(dataset.split(split)) for split in SPLITS]
     assert sum(counts).tolist() == [(codes == 2).sum(), np.isin(codes, (3, 5)).sum()]
     assert np.all(counts)
     assert files_in(dataset, "test") == {"Test/c.las"}
@@ -73,8 +72,12 @@ def test_a_pattern_picks_the_test_files_at_prepare_or_later(workspace, source):
 def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable(workspace, source):
     dataset = prepare(workspace, "scans", source)
     sampling = Sampling(core=dataset.manifest.block, voxel=0.01, features=("xyz",))
-    sampler = Sampler(
-        dataset.split("train"), dataset.classes, sampling, load_recipe("psicnn", "tuned", "scans"), seed=0
+    sampler = BlockSampler(
+        dataset.split("train"),
+        dataset.classes,
+        sampling,
+        load_recipe("psicnn", "tuned", "scans", "segmentation"),
+        seed=0,
     )
     held_out = {
         row
@@ -119,10 +122,10 @@ def test_a_damaged_or_newer_dataset_is_refused(workspace, source):
     folder = prepare(workspace, "scans", source).folder
     os.truncate(folder / "z.bin", 800)
     with pytest.raises(InputError, match="damaged"):
-        Dataset(folder)
+        open_dataset(folder)
     (folder / "manifest.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="format version 99"):
-        Dataset(folder)
+        open_dataset(folder)
 
 
 def test_a_linked_folder_is_read_and_a_circle_of_links_is_not(workspace, source, tmp_path):
@@ -163,10 +166,10 @@ def test_a_rare_class_is_drawn_far_more_often_than_it_occurs(workspace, tmp_path
 
     def share_of_blocks_with_it(*changes):
         recipe, sampling = (
-            load_recipe("psicnn", "tuned", "scans", changes),
+            load_recipe("psicnn", "tuned", "scans", "segmentation", changes),
             Sampling(core=10, voxel=1, features=("xyz",)),
         )
-        sampler = Sampler(dataset.split("train"), dataset.classes, sampling, recipe, seed=0)
+        sampler = BlockSampler(dataset.split("train"), dataset.classes, sampling, recipe, seed=0)
         return np.mean([1 in sampler.draw(step, 0)[1] for step in range(60)])
 
     assert share_of_blocks_with_it() > 0.3 > 0.1 > share_of_blocks_with_it("balance=0")

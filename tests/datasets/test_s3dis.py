@@ -3,6 +3,7 @@ import pytest
 
 from pcnet_cli.datasets.s3dis import S3DIS
 from pcnet_cli.errors import InputError
+from pcnet_cli.formats import NO_HINTS
 
 WALL = b"0.000 0.000 0.000 10 20 30\n4.000 2.000 3.000 103.000000 0 255\n"
 
@@ -15,7 +16,7 @@ def write_room(root, name="Area_1/office_1", **files):
 
 
 def read(root):
-    [room] = S3DIS.find(root, None)
+    [room] = S3DIS.find(root, NO_HINTS)
     [cloud], count = room.read()
     assert count == len(cloud)
     return cloud
@@ -66,7 +67,7 @@ def test_only_the_unaligned_release_is_turned(tmp_path, release, corner):
 def test_area_5_is_for_testing(tmp_path):
     for name in ("Area_5/WC_1", "Area_6/WC_1"):
         write_room(tmp_path, name)
-    assert {room.name: room.split for room in S3DIS.find(tmp_path, None)} == {
+    assert {room.name: room.split for room in S3DIS.find(tmp_path, NO_HINTS)} == {
         "Area_5/WC_1": "test",
         "Area_6/WC_1": "train",
     }
@@ -74,8 +75,8 @@ def test_area_5_is_for_testing(tmp_path):
 
 def test_a_folder_with_no_version_or_with_both_is_refused(tmp_path):
     with pytest.raises(InputError, match="Annotations/wall_1"):
-        S3DIS.find(tmp_path, None)
+        S3DIS.find(tmp_path, NO_HINTS)
     for release in "ab":
         write_room(tmp_path / release)
     with pytest.raises(InputError, match="twice"):
-        S3DIS.find(tmp_path, None)
+        S3DIS.find(tmp_path, NO_HINTS)

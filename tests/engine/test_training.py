@@ -1,3 +1,4 @@
+import csv
 import os
 import shutil
 from types import SimpleNamespace
@@ -30,6 +31,11 @@ def request(**options):
     return Request(**{"network": "psicnn", "changes": TINY} | options)
 
 
+def metrics_of(model):
+    with model.with_name("metrics.csv").open() as file:
+        return [(row["step"], row["learning_rate"], row["validation"]) for row in csv.DictReader(file)]
+
+
 def stop_halfway(workspace, monkeypatch):
     def stop(status):
         if status.done >= 0.5:
@@ -46,7 +52,8 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(workspace, monke
     assert run.state.step > 0
     resumed = Trainer(run, CPU).train()
     assert resumed.read_bytes() == Trainer(new_run(workspace, request(epochs=3)), CPU).train().read_bytes()
-    assert [path.name for path in resumed.parent.iterdir()] == ["model.safetensors"]
+    assert sorted(path.name for path in resumed.parent.iterdir()) == ["metrics.csv", "model.safetensors"]
+    assert metrics_of(resumed) == metrics_of(workspace.model("psicnn-2"))
 
 
 def test_resuming_never_starts_over_silently(workspace, monkeypatch):
@@ -84,15 +91,15 @@ def test_the_weights_kept_are_those_that_validated_best(workspace, monkeypatch):
         seen.append(network.head[-1].weight.detach().clone())
         return 0.9 if len(seen) == 2 else 0.1
 
-    monkeypatch.setattr(trainer.validator, "mean_iou", second_is_best)
+    monkeypatch.setattr(trainer.validator, "score", second_is_best)
     model = Model(trainer.train(), CPU)
-    assert model.card.validation_iou == 0.9
-    assert [weight.equal(model.tiler.network.head[-1].weight) for weight in seen[:3]] == [False, True, False]
+    assert model.card.validation_score == 0.9
+    assert [weight.equal(model.scorer.network.head[-1].weight) for weight in seen[:3]] == [False, True, False]
 
 
 def test_the_validation_score_is_the_one_that_eval_gives(trained, model):
     scores = evaluate([set_exam(trained, model, split="val")]).scores()
-    assert scores["mean_iou"] == pytest.approx(model.card.validation_iou, abs=1e-3)
+    assert scores["mean_iou"] == pytest.approx(model.card.validation_score, abs=1e-3)
 
 
 def test_the_loss_is_weighted_cross_entropy_plus_soft_iou():
@@ -129,7 +136,7 @@ def test_a_training_step_on_the_gpu_matches_the_cpu(workspace, device):
 
 
 def test_a_stepped_rate_halves_on_time(workspace):
-    trainer = Trainer(new_run(workspace, request(changes=[*TINY, "halving=16", "learning_rate=0.004"])), CPU)
+    trainer = Trainer(new_run(workspace, request(changes=[*TINY, "decay_interval=16", "learning_rate=0.004"])), CPU)
     rates = []
     for trainer.state.step in (0, 1, 2, 4, 1000):
         rates.append(trainer._learning_rate())

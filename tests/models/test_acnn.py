@@ -8,6 +8,7 @@ from pcnet_cli.models.recipes import load_recipe
 from pcnet_cli.models.settings import Sampling, Task
 from pcnet_cli.nn.layers import for_inference
 from tests.reference import acnn as reference
+from tests.scenes import whole_shapes
 
 SMALL = {"centres": (64, 16), "width": 4, "global_widths": (8,), "point_widths": (5, 6), "head": (8,), "scale": 2}
 
@@ -21,14 +22,14 @@ def size_of(network):
     [
         ("modelnet40", Task.CLASSIFICATION, 0, 40, 1_774_792),
         ("modelnet10", Task.CLASSIFICATION, 0, 10, 1_767_082),
-        ("shapenet", Task.SEGMENTATION, 3, 50, 1_434_162),
-        ("shapenet", Task.SEGMENTATION, 0, 50, 1_432_914),
+        ("shapenet", Task.PARTS, 3, 50, 1_434_162),
+        ("shapenet", Task.PARTS, 0, 50, 1_432_914),
         ("s3dis", Task.SEGMENTATION, 3, 13, 3_500_237),
     ],
 )
 def test_published_networks_have_the_published_size(kind, task, features, classes, parameters):
-    shape = AnnularShape(**load_recipe("acnn", "paper", kind).network)
-    assert size_of(ACNN(shape, task, features, classes, None)) == parameters
+    shape = AnnularShape(**load_recipe("acnn", "paper", kind, task).network)
+    assert size_of(ACNN(shape, task, features, classes, whole_shapes(16 * (task is Task.PARTS)))) == parameters
 
 
 def test_the_plain_twin_is_the_same_size():
@@ -43,9 +44,11 @@ def batch(device):
     return Batch(points / points.norm(dim=1, keepdim=True), torch.randn(341, 2, device=device), splits, categories)
 
 
-def build(batch, task=Task.SEGMENTATION, sampling=None, **changes):
+def build(batch, task=Task.SEGMENTATION, sampling=None, categories=0, **changes):
     torch.manual_seed(0)
-    network = ACNN(AnnularShape(**SMALL | changes), task, 2, 3, sampling).to(batch.points.device)
+    network = ACNN(AnnularShape(**SMALL | changes), task, 2, 3, sampling or whole_shapes(categories)).to(
+        batch.points.device
+    )
     logits(network, batch)  # moves the batch norms away from the identity
     return network.eval()
 

@@ -27,7 +27,7 @@ VARIANTS = {
     ],
 )
 def test_published_networks_have_the_published_size(kind, task, features, classes, parameters):
-    network = PsiCNN(PsiShape(**load_recipe("psicnn", "paper", kind).network), task, features, classes, None)
+    network = PsiCNN(PsiShape(**load_recipe("psicnn", "paper", kind, task).network), task, features, classes, None)
     assert sum(parameter.numel() for parameter in network.parameters()) == parameters
 
 

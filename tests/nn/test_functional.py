@@ -24,3 +24,13 @@ def test_a_mixture_is_a_weighted_sum_of_rows_with_the_right_gradient(device, wei
     expected = (values[rows] * (weights[..., None] if weighted else 1)).sum(1)
     torch.testing.assert_close(functional.mix(values, mixture), expected)
     assert torch.autograd.gradcheck(lambda x: functional.mix(x, mixture), values.requires_grad_())
+
+
+def test_the_maximum_of_rectified_bfloat16_is_exact_and_so_is_its_gradient(device):
+    torch.manual_seed(0)
+    segments = grouped(np.repeat([0, 1, 2], 4), 3, device)
+    values = (torch.randperm(60, device=device).view(12, 5) / 4 - 3).relu().bfloat16().requires_grad_()
+    maxima, expected = functional.rectified_max(values, segments), values.view(3, 4, 5).max(1).values
+    gradient = torch.randn_like(maxima)
+    assert maxima.equal(expected)
+    assert torch.equal(*(torch.autograd.grad(result, values, gradient)[0] for result in (maxima, expected)))

@@ -1,0 +1,65 @@
+"""A prepared dataset of scans: a store of unthinned points with their raw codes, and a table of regions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile
+from pcnet_cli.datasets.splits import SPLITS, Part, SplitName, assign_regions
+from pcnet_cli.datasets.store import Entry, StoredScan, open_columns
+from pcnet_cli.models.settings import Task
+
+REGIONS_FILE = "regions.npz"
+
+
+class ScanFile(SourceFile):
+    entry: Entry
+    group: str | None
+    """Set if validation may only take it whole, and only together with the others of this group."""
+
+
+class ScanManifest(Manifest):
+    spacing: float
+    extent: float
+    block: float
+    height: float | None
+    cubes: bool
+    stride: float | None
+    files: list[ScanFile]
+
+    def assign(self, scans: Array, counts: Array, test: str | None = None) -> Array:
+        """Each region's split."""
+        return assign_regions(scans, counts, self.splits(test), [file.group for file in self.files])
+
+
+class ScanSet(Dataset[Part]):
+    manifest: ScanManifest
+    task = Task.SEGMENTATION
+
+    def __init__(self, folder: Path, manifest: ScanManifest) -> None:
+        super().__init__(folder, manifest)
+        columns, last = open_columns(folder), manifest.files[-1].entry
+        with np.load(folder / REGIONS_FILE) as regions:
+            self.regions = dict(regions)
+        if any(len(values) != (last.runs if name == "runs" else last.rows)[1] for name, values in columns.items()):
+            raise ValueError("a file has been cut short")
+        self.scans = [StoredScan(columns, file.entry) for file in manifest.files]
+
+    def split(self, name: SplitName, test: str | None = None) -> list[Part]:
+        scans, keys, counts, assigned = (self.regions[column] for column in ("scan", "key", "counts", "split"))
+        if test is not None:
+            assigned = self.manifest.assign(scans, counts, test)
+        chosen = np.flatnonzero(assigned == SPLITS.index(name))
+        by_scan = np.split(chosen, np.flatnonzero(np.diff(scans[chosen])) + 1) if len(chosen) else []
+        return [Part(self.scans[scans[own[0]]], self.manifest.block, keys[own], counts[own]) for own in by_scan]
+
+    def count_per_class(self, items: list[Part]) -> Array:
+        return sum((part.counts.sum(0) for part in items), np.zeros(len(self.classes), np.int64))
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.manifest.spacing, self.manifest.extent
+
+    def _geometry(self) -> object:
+        return [file.entry.survey.high for file in self.manifest.files], self.manifest.block

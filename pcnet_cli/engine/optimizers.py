@@ -1,0 +1,27 @@
+"""A schedule's optimiser and learning rate."""
+
+import torch
+
+from pcnet_cli.models.settings import Schedule
+
+WARM_UP = 0.03
+LOWEST_STEPPED_RATE = 1e-5
+
+
+def optimizer_for(network: torch.nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
+    vectors = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+    groups = [{"params": matrices, "weight_decay": schedule.weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, fused=True)
+    if schedule.optimizer == "adam":
+        return torch.optim.Adam(groups, fused=True)
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+
+
+def learning_rate(schedule: Schedule, step: int, position: float) -> float:
+    """`position` is the share of the schedule that is done."""
+    if schedule.decay_interval:
+        decays = step * schedule.batch_size // schedule.decay_interval
+        return max(LOWEST_STEPPED_RATE, schedule.learning_rate * schedule.decay**decays)
+    return schedule.learning_rate * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
