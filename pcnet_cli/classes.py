@@ -3,6 +3,7 @@
 import colorsys
 import itertools
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ def meant_codes(codes: Iterable[int], asprs: bool) -> set[int]:
 
 def code_of_name(name: str) -> int:
     """What stands for a label that is a name: a code below UNLABELLED, the same in every file and letter case."""
-    words = name.casefold().replace("_", " ").split()
+    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
     return UNLABELLED - 1 - zlib.crc32(" ".join(words).encode(errors="replace")) % (MAX_CODE - 1)
 
 

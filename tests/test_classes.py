@@ -1,9 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcnet_cli.classes import Classes
+from pcnet_cli.classes import Classes, code_of_name
 from pcnet_cli.errors import InputError
 
 
@@ -39,3 +41,21 @@ def test_codes_are_special_only_in_las_and_only_if_unlisted():
     assert Classes.of_codes([0, 2, 7, 12, 18, 65], asprs=True).names == ("ground", "class 65")
     assert Classes.of_codes([-1, 0, 7], asprs=False).listed_codes == (0, 7)
     assert Classes.parse("table=7").noise_codes == (18,)
+
+
+@given(st.text("ab =,;'+-.1290\n²٣", max_size=20))
+def test_any_class_list_is_understood_or_refused(text):
+    with suppress(InputError):
+        classes = Classes.parse(text)
+        assert classes.indices_of(classes.written_codes).tolist() == list(range(text.count("=")))
+
+
+def test_names_get_small_codes_and_meet_other_classes_by_name():
+    def classes_of(*names):
+        called = {code_of_name(name): name for name in names}
+        return Classes.of_codes(called, False, called)
+
+    model, data = classes_of("tree", "Low_Vegetation", "car"), classes_of("Tree", "low vegetation")
+    assert model.legend == {3: "Low_Vegetation", 64: "car", 65: "tree"}
+    assert data.indices_of(model.codes_for(data)).tolist() == [0, -1, 1]
+    assert Classes.parse("a=3").codes_for(Classes.parse("b=3")).tolist() == [3]

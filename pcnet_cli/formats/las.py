@@ -17,17 +17,20 @@ from pcnet_cli.formats import las_records
 from pcnet_cli.formats.fields import LABELS, codes_of
 from pcnet_cli.formats.las_crs import LasCrs
 from pcnet_cli.formats.las_fields import field_readers
+from pcnet_cli.formats.laz_chunks import read_chunk_sizes
 from pcnet_cli.formats.scan import Scan
 from pcnet_cli.formats.units import Units, units_from_text
 
 ALL_LAYERS = Layers.all()
 # From point format 6 on, LAZ compresses each field apart, and those that a Cloud lacks can be skipped.
 CLOUD_LAYERS = Layers.base() | Layers.Z | Layers.CLASSIFICATION | Layers.FLAGS | Layers.INTENSITY | Layers.RGB
-UNCHUNKED_COMPRESSOR = 1
+LARGEST_PARALLEL_CHUNK = 2_000_000
+"""The parallel decompressor holds a whole chunk of points."""
 
 
 class LasScan(Scan):
     asprs = True
+    _in_parallel = False
 
     def read_header(self) -> Units | None:
         with self.path.open("rb") as stream:
@@ -36,7 +39,6 @@ class LasScan(Scan):
             header, self.vlrs = las_records.read_header(stream)
             self.header, self.count = header, header.point_count
             self._laszip = las_records.data_of(self.vlrs, las_records.LASZIP)
-            self._is_chunked = int.from_bytes(self._laszip[:2], "little") != UNCHUNKED_COMPRESSOR
             self._check_length(stream)
             self.evlrs = las_records.read_evlrs(stream, header)
         records = self.vlrs + self.evlrs
@@ -77,7 +79,7 @@ class LasScan(Scan):
                 yield laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
 
     def _decompressing(self, stream: BinaryIO, layers: Layers) -> Callable[[np.dtype[np.void], int], Array]:
-        decompressor_type = lazrs.ParLasZipDecompressor if self._is_chunked else lazrs.LasZipDecompressor
+        decompressor_type = lazrs.ParLasZipDecompressor if self._in_parallel else lazrs.LasZipDecompressor
         decompressor = decompressor_type(stream, self._laszip, layers.to_lazrs())
 
         def read(dtype: np.dtype[np.void], count: int) -> Array:
@@ -92,13 +94,11 @@ class LasScan(Scan):
         if not header.are_points_compressed:
             room = max(self.path.stat().st_size - header.offset_to_point_data, 0)
             self.require_points(room // header.point_format.size, self.count)
-        elif self.count and self._is_chunked:
-            stream.seek(header.offset_to_point_data)
-            try:
-                table = lazrs.read_chunk_table(stream, lazrs.LazVlr(self._laszip))
-            except lazrs.LazrsError as error:
-                raise self.damaged("the table that follows its points is missing") from error
-            self.require_points(sum(points for points, _ in table), self.count)
+        elif self.count:
+            sizes = read_chunk_sizes(stream, header.offset_to_point_data, self._laszip, header.point_format.size)
+            if sizes is not None:
+                self.require_points(sum(sizes), self.count)
+                self._in_parallel = max(sizes) <= LARGEST_PARALLEL_CHUNK
 
 
 def _cloud_of(points: laspy.ScaleAwarePointRecord) -> Cloud:

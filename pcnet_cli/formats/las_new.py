@@ -10,9 +10,12 @@ import numpy as np
 from pcnet_cli.cloud import Array, Cloud, Prediction
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
+from pcnet_cli.formats.carried import kept_columns
+from pcnet_cli.formats.fields import RETURNS, RGB, XYZ
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las_draft import Draft, rows_of
 from pcnet_cli.formats.scan import Scan
+from pcnet_cli.formats.table import TableScan
 from pcnet_cli.formats.units import units_to_text
 
 logger = logging.getLogger(__name__)
@@ -55,6 +58,10 @@ def draft_from_clouds(job: Labelling) -> Draft:
     if dropped := scan.count - survey.placed:
         message = "Left out %d points of %s whose coordinates are not finite: LAS cannot hold them, PLY can."
         logger.warning(message, dropped, scan.path)
+    if isinstance(scan, TableScan):
+        held = [scan.property_of.get(name) for name in (*XYZ, *RGB, *RETURNS, "intensity")]
+        if lost := [name for name in kept_columns([*scan.properties, *scan.words], job) if name not in held]:
+            logger.warning("A LAS output leaves out these fields of %s: %s.", scan.path, ", ".join(dict.fromkeys(lost)))
     header = laspy.LasHeader(version="1.4", point_format=7 if survey.has_color else 6)
     header.generating_software = "pcnet"
     header.global_encoding.wkt = True  # these point formats require the flag, even without a WKT

@@ -38,10 +38,14 @@ def read_header(stream: BinaryIO) -> tuple[laspy.LasHeader, list[laspy.VLR]]:
     header_size, points_start, count = struct.unpack("<94xHII", stream.read(VLR_COUNT.stop))
     vlrs = _read_records(stream, VLR_HEAD, header_size, count)
     vlrs_size = stream.tell() - header_size
+    if points_start > stream.seek(0, io.SEEK_END):
+        raise EOFError("it ends before its points begin")
     stream.seek(0)
     front = bytearray(stream.read(points_start))
     front[VLR_COUNT] = bytes(4)
     header = laspy.LasHeader.read_from(io.BytesIO(front))
+    if str(header.version) not in laspy.supported_versions() | {"1.0"}:
+        raise ValueError(f"it claims to be LAS {header.version}")
     header.extra_vlr_bytes = header.extra_vlr_bytes[vlrs_size:]
     return header, vlrs
 

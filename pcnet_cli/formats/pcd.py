@@ -1,5 +1,6 @@
 """Reading PCD, the format of the Point Cloud Library."""
 
+import io
 import struct
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
@@ -25,7 +26,7 @@ class PcdScan(TableScan):
             if not stream.read(7).startswith((b"#", b"VERSION", b"FIELDS")):
                 raise InputError(f"{self.path} is not a PCD file. Give it the extension of its real format.")
             stream.seek(0)
-            header = _read_metadata(stream)
+            header = self._header = _read_metadata(stream)
             self.count, self._body_start, self._dtype = header.points, stream.tell(), header.build_dtype()
             self._is_text = header.data == Encoding.ASCII
             self._is_compressed = header.data not in (Encoding.ASCII, Encoding.BINARY)
@@ -38,10 +39,12 @@ class PcdScan(TableScan):
 
     def batches(self, wanted: Sequence[str]) -> Iterator[Array]:
         with self.path.open("rb") as stream:
+            stream.seek(self._body_start)
             if self._is_compressed:
-                yield self._unpacked(PointCloud.from_fileobj(stream).pc_data)
+                # With the header as it was checked, which pypcd4 might read otherwise.
+                whole = io.BytesIO(self._header.compose_header().encode() + stream.read())
+                yield self._unpacked(PointCloud.from_fileobj(whole).pc_data)
             else:
-                stream.seek(self._body_start)
                 dtype = with_double_coordinates(self._dtype) if self._is_text else self._dtype
                 yield from map(self._unpacked, read_rows(stream, dtype, self._is_text, self.spans()))
 

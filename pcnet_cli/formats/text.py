@@ -14,10 +14,12 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats.columns import units_in_names
 from pcnet_cli.formats.fields import CLASS_NAME, LABELS, LONGITUDES, XYZ, codes_of, find_fields, plain, records
 from pcnet_cli.formats.table import TableScan
-from pcnet_cli.formats.text_layout import MISSING, NO_ROW, cells_of, is_pts, number_in, open_text, read_layout
+from pcnet_cli.formats.text_cells import MISSING, NO_ROW, cells_of, number_in, open_text
+from pcnet_cli.formats.text_layout import is_pts, read_layout
 from pcnet_cli.formats.units import Units
 
 BLOCK = 2**22  # characters
+MAX_NAMES = 100_000
 # Each takes the line break before the line: a pattern that starts with a fixed character is found quickly.
 NO_ROWS = re.compile(rf"\n{NO_ROW}(?=\n)")
 PTS_COUNTS = re.compile(r"\n[ \t]*+(\d{1,18})[ \t]*+(?=\n)")
@@ -120,6 +122,11 @@ class TextScan(TableScan):
         if (number := number_in(cell, self.decimal)) is not None:
             return max(number, UNLABELLED)
         self.names.setdefault(code := code_of_name(cell), cell)
+        if len(self.names) > MAX_NAMES:
+            raise InputError(
+                f"{self.path} has over {MAX_NAMES:,} different names in {self.property_of[LABELS]!r}. "
+                "If they are not classes, give that column as _ in --columns."
+            )
         return code
 
     def _codes(self, labels: Array) -> Array:

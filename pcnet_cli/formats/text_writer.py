@@ -74,7 +74,7 @@ def _inert(name: str) -> str:
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:
     awkward = r'^$|[ \t"]' if delimiter == " " else f'[{delimiter}"]'
-    needs_quotes = compute.match_substring_regex(cells, f"{awkward}|^(#|//|%)")
+    needs_quotes = compute.match_substring_regex(cells, f"{awkward}|^[#/%]")
     if not compute.any(needs_quotes).as_py():
         return cells
     quoted = compute.binary_join_element_wise('"', compute.replace_substring(cells, '"', '""'), '"', "")

@@ -4,11 +4,14 @@ import struct
 
 import laspy
 import numpy as np
+import pye57
+import pypcd4
 from plyfile import PlyData, PlyElement
+from pye57 import libe57
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Prediction
-from pcnet_cli.formats import Hints, open_scan, write_labelled
+from pcnet_cli.formats import NO_HINTS, open_scan, write_labelled
 
 COUNT = 100
 UTM = np.array([500_000.0, 5_400_000.0, 200.0])
@@ -73,9 +76,9 @@ def prediction(count=COUNT, codes=(2, 6)):
     return Prediction(np.resize(np.int32(codes), count), np.linspace(0, 1, count, dtype=np.float32))
 
 
-def label(source, name, codes=(2, 6), units=None, stamp=STAMP, **options):
+def label(source, name, codes=(2, 6), hints=NO_HINTS, stamp=STAMP, **options):
     """Label the points with `codes` in turn, into the file `name` beside the source."""
-    scan, target = open_scan(source, Hints(units)), source.parent / name
+    scan, target = open_scan(source, hints), source.parent / name
     classes = Classes(("ground", "building"), tuple((code,) for code in codes))
     write_labelled(scan, target, prediction(scan.count, codes), classes, stamp, **options)
     return target
@@ -84,3 +87,47 @@ def label(source, name, codes=(2, 6), units=None, stamp=STAMP, **options):
 def assert_same_fields(before, after, but=("classification",)):
     for name in set(before.point_format.dimension_names).difference(but):
         np.testing.assert_array_equal(np.asarray(after[name]), np.asarray(before[name]), err_msg=name)
+
+
+def write_pcd(path, xyz=XYZ, encoding="binary", **fields):
+    columns = dict(zip("xyz", xyz.T, strict=True)) | fields
+    cloud = pypcd4.PointCloud.from_points(list(columns.values()), list(columns), [c.dtype for c in columns.values()])
+    cloud.save(path, pypcd4.Encoding(encoding))
+    return path
+
+
+def write_e57(path, *scans):
+    """Each scan is its fields as doubles, and its other nodes as nested dictionaries of numbers."""
+    with pye57.E57(str(path), "w") as file:
+        image = file.image_file
+
+        def node_of(value):
+            if not isinstance(value, dict):
+                return libe57.FloatNode(image, float(value))
+            node = libe57.StructureNode(image)
+            for name, child in value.items():
+                node.set(name, node_of(child))
+            return node
+
+        for fields, others in scans:
+            scan = node_of(others)
+            codecs = libe57.VectorNode(image, True)
+            scan.set("points", points := libe57.CompressedVectorNode(image, node_of(dict.fromkeys(fields, 0)), codecs))
+            file.data3d.append(scan)
+            arrays, buffers = [np.array(values, float) for values in fields.values()], libe57.VectorSourceDestBuffer()
+            for name, array in zip(fields, arrays, strict=True):
+                buffers.append(libe57.SourceDestBuffer(image, name, array, len(array), True, True))
+            writer = points.writer(buffers)
+            writer.write(len(arrays[0]))
+            writer.close()
+    return path
+
+
+def cartesian(xyz):
+    return dict(zip(("cartesianX", "cartesianY", "cartesianZ"), np.transpose(xyz), strict=True))
+
+
+def write_text(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path

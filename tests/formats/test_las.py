@@ -98,3 +98,13 @@ def test_a_panic_in_the_decompressor_is_an_input_error(tmp_path, monkeypatch):
     monkeypatch.setattr("lazrs.ParLasZipDecompressor", panic)
     with pytest.raises(InputError, match="damaged"):
         read_cloud(write_las(tmp_path / "scan.laz"))
+
+
+@pytest.mark.parametrize("size", ["of the table", "of a layer"])
+def test_a_laz_size_beyond_the_file_is_refused_before_it_is_allocated(tmp_path, size):
+    path = write_las(tmp_path / "scan.laz", 6)
+    start = laspy.read(path).header.offset_to_point_data
+    table = int.from_bytes(path.read_bytes()[start : start + 8], "little")
+    overwrite(path, table + 4 if size == "of the table" else start + 8 + 30 + 4, b"\xff\xff\xff\x7f")
+    with pytest.raises(InputError, match="damaged"):
+        open_scan(path)

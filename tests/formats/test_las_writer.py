@@ -7,7 +7,7 @@ from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import open_scan, read_cloud
+from pcnet_cli.formats import Hints, open_scan, read_cloud
 from tests.formats.samples import (
     COUNT,
     US_FOOT,
@@ -214,6 +214,6 @@ def test_a_stray_point_coarsens_the_scale_instead_of_overflowing(tmp_path, caplo
 
 
 def test_a_ply_in_millimetres_stays_in_millimetres(tmp_path):
-    output = label(write_ply(tmp_path / "in.ply", XYZ * 1000), "out.laz", units=(0.001, 0.001))
+    output = label(write_ply(tmp_path / "in.ply", XYZ * 1000), "out.laz", hints=Hints.parse("mm"))
     np.testing.assert_allclose(laspy.read(output).xyz, XYZ * 1000, rtol=0, atol=0.05)
     np.testing.assert_allclose(read_cloud(output).xyz, XYZ, rtol=0, atol=1e-4)

@@ -1,12 +1,16 @@
-"""Files from other programs. PCNET_DATA names a folder that has them in formats/las and formats/ply."""
+"""Files from other programs. PCNET_DATA names a folder that has them in formats/las, formats/ply and so on."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import laspy
 import numpy as np
+import pye57
+import pypcd4
 import pytest
+import trimesh
 from plyfile import PlyData
 
 from pcnet_cli.errors import InputError
@@ -60,6 +64,33 @@ def test_ply_has_the_vertices_that_plyfile_finds(tmp_path, name):
     rows = PlyData.read(source)["vertex"]
     for output in "out.ply", "out.laz":
         np.testing.assert_allclose(read_cloud(label(source, output)).xyz.T, [rows[axis] for axis in "xyz"], atol=1e-4)
+
+
+def points_of_e57(path):
+    with pye57.E57(str(path)) as file:
+        scans = [file.read_scan(index, ignore_missing_fields=True) for index in range(file.scan_count)]
+    return np.vstack([np.column_stack([scan[f"cartesian{axis}"] for axis in "XYZ"]) for scan in scans])
+
+
+def points_of_text(path):
+    rows = [re.findall(r"-?[\d.]+", line)[:3] for line in path.read_text().splitlines()]
+    return np.array([row for row in rows if len(row) == 3], float)
+
+
+OTHER_READERS = {
+    "e57": points_of_e57,
+    "mesh": lambda path: trimesh.load(path, process=False, maintain_order=True).vertices,
+    "pcd": lambda path: pypcd4.PointCloud.from_path(path).numpy(["X", "Y", "Z"]),
+    "text": points_of_text,
+}
+
+
+@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind in OTHER_READERS for name in usable(kind)])
+def test_other_formats_have_the_points_that_another_reader_finds(tmp_path, kind, name):
+    source = Path(shutil.copy(FOLDER / kind / name, tmp_path))
+    expected = OTHER_READERS[kind](source)
+    for output in "out.ply", "out.csv", "out.npy":
+        np.testing.assert_allclose(read_cloud(label(source, output)).xyz, expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize(
