@@ -6,7 +6,7 @@ import laspy
 import numpy as np
 
 from pcnet_cli.classes import Category
-from pcnet_cli.models.settings import Augmentation, ShapeSampling
+from pcnet_cli.models.settings import ShapeSampling
 from pcnet_cli.samples import SAMPLE_DATA
 
 TILE = SAMPLE_DATA / "tile.laz"
@@ -37,6 +37,4 @@ def write_scene(path, seed=0, codes=(2, 6), points=3000, side=24, **extra):
 def whole_shapes(categories=0):
     """The sampling of a network for whole shapes."""
     named = tuple(Category(str(index), (index,)) for index in range(categories))
-    return ShapeSampling(
-        points=1024, features=(), frame="sphere", file_normals=False, voting=Augmentation(), categories=named
-    )
+    return ShapeSampling(points=1024, categories=named)

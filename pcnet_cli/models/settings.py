@@ -105,10 +105,10 @@ class ShapeSampling(Settings):
     """How a whole shape becomes a network's input."""
 
     points: int = Field(ge=1)
-    features: tuple[Feature, ...]
-    frame: Literal["sphere", "cube"]
-    file_normals: bool
-    voting: Augmentation
+    features: tuple[Feature, ...] = ()
+    frame: Literal["sphere", "cube"] = "sphere"
+    file_normals: bool = False
+    voting: Augmentation = Augmentation()
     """How each vote after the first varies the shape."""
     categories: tuple[Category, ...] = ()
     """For part segmentation: a shape must be said to be one of these."""
