@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import laspy
-from timing import race
+
+from pcnet_cli.engine.bench.timing import race
 
 
 def label(command: list[str]) -> None:
@@ -22,7 +23,10 @@ def label(command: list[str]) -> None:
 def main(scan: str, model: str, *rival: str) -> None:
     commands = {"pcnet": [sys.executable, "-m", "pcnet_cli", "predict", scan, "--model", model, "-o"]}
     commands |= {"rival": [*rival, scan]} if rival else {}
-    seconds = race({name: partial(label, command) for name, command in commands.items()}, rounds=3)
+    for command in commands.values():
+        label(command)
+    timings = race({name: partial(label, command) for name, command in commands.items()}, seconds=30)
+    seconds = {name: timing.median for name, timing in timings.items()}
     with laspy.open(scan) as reader:
         points = reader.header.point_count
     for name, value in seconds.items():

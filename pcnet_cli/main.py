@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pcnet_cli.commands import display, evaluate, info, predict, prepare, render, train
+from pcnet_cli.commands import bench_neighbors, display, evaluate, info, predict, prepare, render, train
 from pcnet_cli.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ app.command("eval")(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(info.info)
 app.command()(render.render)
+app.command()(bench_neighbors.bench_neighbors)
 
 log = logging.getLogger("pcnet_cli")
 log.addHandler(display.NoticeHandler())

@@ -1,0 +1,159 @@
+"""Each kernel's rivals, and how their answers are brought into a form that can be compared row by row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+
+from pcnet_cli import kernels
+from pcnet_cli.cloud import Array
+from pcnet_cli.engine.bench import peers
+from pcnet_cli.engine.bench.problems import DEPTH, NORMAL_K, Problem
+
+
+@dataclass(frozen=True)
+class Peer:
+    run: Callable[[Problem, int], Any]
+    rows: Callable[[Problem, Any], Array]
+    """From a cloud and what `run` gave for it. This is not timed."""
+
+
+@dataclass(frozen=True)
+class Contest:
+    name: str
+    ours: Callable[[Problem], Any]
+    rows: Callable[[Problem, Any], Array]
+    peers: dict[str, Peer]
+    tolerance: float = 0
+    least: float = 0.999
+    """The share of rows that must agree. Rounding breaks ties between equal distances and angles differently."""
+
+
+def knn(k: int) -> Contest:
+    def distances(cloud: Problem, found: Any) -> Array:
+        return np.asarray(found).reshape(-1, k)
+
+    def roots(cloud: Problem, found: Any) -> Array:
+        return np.sqrt(distances(cloud, found))
+
+    rivals = {
+        "scipy": Peer(partial(peers.scipy_knn, k=k), distances),
+        "pykdtree": Peer(partial(peers.pykdtree_knn, k=k), distances),
+        "napf": Peer(partial(peers.napf_knn, k=k), roots),
+        "pgeof": Peer(partial(peers.pgeof_knn, k=k), roots),
+    }
+    return Contest(
+        f"k-NN, k = {k}",
+        lambda p: kernels.knn(p.points, k, p.queries, row_splits=p.row_splits)[1],
+        distances,
+        rivals,
+        1e-5,
+    )
+
+
+def radius(problem: Problem) -> Contest:
+    def ours(p: Problem) -> Any:
+        return kernels.radius_neighbors(p.points, p.radius, p.queries, row_splits=p.row_splits)
+
+    def listed(cloud: Problem, found: Any) -> Array:
+        probed = [list(found[query]) for query in range(0, len(found), _stride(cloud))]
+        return _checksums(cloud, np.fromiter(chain(*probed), np.int64), np.cumsum([0, *map(len, probed)]))
+
+    def padded(cloud: Problem, found: Any) -> Array:
+        return _checksums(cloud, found[found >= 0], np.append(0, (found >= 0).sum(1).cumsum()))[:: _stride(cloud)]
+
+    most = int(np.diff(ours(problem)[1]).max())
+    rivals = {
+        "scipy": Peer(peers.scipy_radius, listed),
+        "napf": Peer(peers.napf_radius, listed),
+        "pgeof": Peer(partial(peers.pgeof_radius, most=most), padded),
+    }
+    return Contest("Range search", ours, lambda p, found: _checksums(p, *found)[:: _stride(p)], rivals, least=0.99)
+
+
+def normals() -> Contest:
+    """Where the nearest points lie on a line or in one place, or tie, there is no one normal."""
+
+    def unsigned(cloud: Problem, found: Any) -> Array:
+        products: Array = found[:, (0, 1, 2, 0, 1, 2)] * found[:, (0, 1, 2, 1, 2, 0)]
+        return 1 + products
+
+    rivals = {"small_gicp": Peer(peers.small_gicp_normals, unsigned), "open3d": Peer(peers.open3d_normals, unsigned)}
+    return Contest(
+        "Normals",
+        lambda p: kernels.estimate_normals(p.points, NORMAL_K, row_splits=p.row_splits),
+        unsigned,
+        rivals,
+        0.01,
+        0.8,
+    )
+
+
+def farthest() -> Contest:
+    """One tie, or another first point, changes all later picks. So it is how well they cover the cloud that counts."""
+
+    def gaps(cloud: Problem, found: Any) -> Array:
+        own = np.asarray(found, np.int64).reshape(-1, cloud.picks) % len(next(cloud.apart()).points)
+        pairs = zip(cloud.apart(), own, strict=True)
+        return np.array([[kernels.knn(one.points[picks], 1, one.points)[1].max()] for one, picks in pairs])
+
+    rivals = {"fpsample": Peer(peers.fpsample_farthest, gaps)}
+    return Contest(
+        "Farthest points",
+        lambda p: kernels.farthest_points(p.points, p.picks, row_splits=p.row_splits),
+        gaps,
+        rivals,
+        0.1,
+        0.9,
+    )
+
+
+def octree(problem: Problem) -> Contest:
+    def leaf_sizes(cloud: Problem, leaves: Any) -> Array:
+        return np.bincount(leaves)[leaves, None]
+
+    # ocnn takes the same cells if its box ends just beyond the last point.
+    boxes = {}
+    for cloud in problem.apart():
+        low, high = torch.from_numpy(cloud.points).aminmax(dim=0)
+        boxes[cloud.points.ctypes.data] = low, high + (high - low).clamp(min=1e-9) * 3e-7
+    rivals = {"ocnn": Peer(lambda p, threads: peers.ocnn_octree(p, threads, *boxes[p.points.ctypes.data]), leaf_sizes)}
+    return Contest(
+        "Octree",
+        lambda p: kernels.build_octree(p.points, DEPTH, row_splits=p.row_splits).parents[0],
+        leaf_sizes,
+        rivals,
+        least=0.95,
+    )
+
+
+def rings(problem: Problem, is_outer: bool) -> Contest:
+    """As in A-CNN's first layer: up to 16 points within r, or 48 between r and 2r, where r holds about 16."""
+    r = problem.radius / 2**0.5
+    inner, outer, k = (r, 2 * r, 48) if is_outer else (0, r, 16)
+
+    def ours(p: Problem) -> Any:
+        return kernels.ring_neighbors(p.points, p.normals, p.centers, inner, outer, k, row_splits=p.row_splits)
+
+    def in_order(cloud: Problem, found: Any) -> Array:
+        return _checksums(cloud, found[0], found[1], ordered=True)
+
+    rivals = {"scipy": Peer(partial(peers.scipy_rings, inner=inner, outer=outer, k=k), in_order)}
+    return Contest(f"Rings, k = {k}", ours, in_order, rivals, least=0.9)
+
+
+def _stride(cloud: Problem) -> int:
+    """Python's lists are slow to read, so of a large cloud's answers only every so many are compared."""
+    return len(cloud.asked) // 50_000 + 1
+
+
+def _checksums(cloud: Problem, indices: Array, splits: Array, ordered: bool = False) -> Array:
+    """One per list, of its points' coordinates: of two points in one place, either is right."""
+    marks = (cloud.points.view(np.int32) @ np.array([1, 3, 7]) % 1_000_003 + 1)[indices]
+    if ordered:
+        marks *= np.arange(len(indices)) - splits[:-1].repeat(np.diff(splits)) + 1
+    return np.diff(np.append(0, marks.cumsum())[splits])[:, None]
