@@ -115,7 +115,8 @@ class _Mix(Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         rows, sources = ctx.mixture.rows, ctx.mixture.sources
         in_order, uses = sort_keys(rows.view(-1), sources.bit_length())
-        starts = torch.searchsorted(in_order, torch.arange(sources, device=rows.device))
+        counts = rows.new_zeros(sources + 1).scatter_add_(0, in_order + 1, rows.new_ones(1).expand(len(uses)))
+        starts = counts[:-1].cumsum(0)
         results, weights = uses // rows.shape[1], None if ctx.weights is None else ctx.weights.take(uses)
         return embedding_bag(results, gradient.contiguous(), starts, mode="sum", per_sample_weights=weights), None
 
