@@ -4,6 +4,7 @@ import itertools
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,6 +45,18 @@ def scratch_path(target: Path) -> Iterator[Path]:
             shutil.rmtree(path, ignore_errors=True)
         elif path.exists():
             path.unlink()
+
+
+def check_target(target: Path) -> None:
+    """Refuse, before any work, a file that could not be written."""
+    try:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder. Name a file to write.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise unwritable(target, error) from error
 
 
 def unwritable(target: Path, error: OSError) -> InputError:

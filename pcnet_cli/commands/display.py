@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +28,7 @@ notices = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 LENGTHS = ("spacing", "block", "cube", "voxel", "scaled_height")
 TABLES = {"classes": "Class", "categories": "Category"}
+MOST_ROWS = 300
 
 
 class NoticeHandler(logging.Handler):
@@ -35,7 +38,11 @@ class NoticeHandler(logging.Handler):
 
 
 def say(message: str, style: str | None = None) -> None:
-    notices.print(message, style=style, soft_wrap=True)
+    notices.print(_printable(message), style=style, soft_wrap=True)
+
+
+def show_line(line: str) -> None:
+    results.print(_printable(line), soft_wrap=True)
 
 
 def suggest(workdir: Path, *words: str | Path) -> None:
@@ -43,7 +50,7 @@ def suggest(workdir: Path, *words: str | Path) -> None:
     say(f"Next: pcnet {shlex.join(map(str, (*words, *place)))}", "cyan")
 
 
-def suggest_prediction(workdir: Path, model: "Card") -> None:
+def suggest_prediction(workdir: Path, model: "Card", name: str | None = None) -> None:
     from pcnet_cli.datasets.kinds import kind_named
 
     is_sample, is_scan = model.trained_on.is_sample, model.task == "segmentation"
@@ -53,7 +60,7 @@ def suggest_prediction(workdir: Path, model: "Card") -> None:
         words += ["--category", categories[0].name]
     if model.task != "classification":
         words += ["-o", "labels.laz" if is_scan and not is_sample else "labels.ply"]
-    suggest(workdir, "predict", *words)
+    suggest(workdir, "predict", *words, *(["--model", name] if name else []))
 
 
 def bar(*columns: Any) -> Bar:
@@ -85,21 +92,29 @@ def show(facts: dict[str, Any], as_json: bool) -> None:
             show_table(title, facts[key])
     lines = {heading(key): _text(key, value) for key, value in facts.items() if key not in TABLES}
     for name, text in lines.items():
-        results.print(f"{name:{max(map(len, lines))}}  {text}", soft_wrap=True)
+        show_line(f"{name:{max(map(len, lines))}}  {text}")
 
 
 def show_table(title: str, rows: dict[str, dict[str, Any]], unit: str | None = None) -> None:
     """Without a `unit`, each column's name tells how to write its values."""
-    table = Table(title, box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption_justify="left")
+    table.add_column(title, overflow="fold")
     for key in next(iter(rows.values())):
         table.add_column(heading(key), justify="right")
-    for name, row in rows.items():
-        table.add_row(name, *(_text(unit or key, value) for key, value in row.items()))
+    for name, row in islice(rows.items(), MOST_ROWS):
+        table.add_row(_printable(name), *(_text(unit or key, value) for key, value in row.items()))
+    if len(rows) > MOST_ROWS:
+        table.caption = f"and {len(rows) - MOST_ROWS:,} more"
     results.print(table)
 
 
 def heading(key: str) -> str:
     return key.replace("_", " ").capitalize().replace("Iou", "IoU").replace("iou", "IoU").replace("Crs", "CRS")
+
+
+def _printable(text: str) -> str:
+    """A name may hold a terminal's control codes, or bytes that are no text at all."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def _text(key: str, value: Any) -> str:

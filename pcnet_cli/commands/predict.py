@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcnet_cli.commands.display import progress, results, say, show, suggest
+from pcnet_cli.commands.display import progress, say, show, show_line, suggest
 from pcnet_cli.commands.options import (
     Columns,
     Device,
@@ -23,7 +23,7 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 if TYPE_CHECKING:
     from pcnet_cli.engine.model import Model
-    from pcnet_cli.engine.prediction import Labelled, Options
+    from pcnet_cli.engine.prediction import Options
     from pcnet_cli.formats import Hints
 
 
@@ -33,6 +33,8 @@ class Format(StrEnum):
     ply = "ply"
     csv = "csv"
     txt = "txt"
+    xyz = "xyz"
+    asc = "asc"
     npy = "npy"
 
 
@@ -81,38 +83,25 @@ def predict(
         if by.card.trained_on.is_sample:
             say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
 
-    hints, options = (
-        Hints.parse(units, up, columns, label_field),
-        prediction.Options(votes, not no_confidence, overwrite, force, category),
-    )
-    models = prediction.suited(prediction.candidate_models(Workspace(workdir), model, chosen), output, category)
+    hints = Hints.parse(units, up, columns, label_field)
+    options = prediction.Options(votes, not no_confidence, overwrite, force, category)
+    models = prediction.suited(prediction.candidate_models(Workspace(workdir), model, chosen), inputs, output, category)
     if models[0].card.task == "classification":
-        _classify(inputs, output, hints, models[0], options, announce, as_json)
+        _classify(inputs, Path(output) if output else None, hints, models[0], options, announce, as_json)
         return
     if output is None:
         raise typer.BadParameter(f"{models[0].name} labels points. Name a file for them.", param_hint="--output")
     jobs = outputs.plan_jobs(inputs, output, f".{file_format}" if file_format else None, hints)
     with progress() as stages:
-        files = list(
-            prediction.label_files(
-                jobs, models, options, lambda job, by: announce(f"Labelling {job.source.path}", by), stages
-            )
-        )
-    summary = _summary(files)
+        summary = prediction.summary(list(prediction.label_files(jobs, models, options, announce, stages)))
     show(summary if as_json else {key: value for key, value in summary.items() if value}, as_json)
-    suggest(
-        DEFAULT_WORKDIR,
-        "render",
-        files[0].target,
-        *(["--up", up] if up else []),
-        "-o",
-        files[0].target.with_suffix(".png"),
-    )
+    first, axis = jobs[0].target, ["--up", up] if up else []
+    suggest(DEFAULT_WORKDIR, "render", first, *axis, "-o", first.with_suffix(".png"))
 
 
 def _classify(
     inputs: list[Path],
-    output: str | None,
+    table: Path | None,
     hints: "Hints",
     model: "Model",
     options: "Options",
@@ -120,38 +109,21 @@ def _classify(
     as_json: bool,
 ) -> None:
     from pcnet_cli.engine import classification
-    from pcnet_cli.formats import find_scans
 
     model.category_named(options.category)
-    paths = [path for given in inputs for path in find_scans(given, hints)]
-    if output:
-        paths = classification.check_table(Path(output), inputs, paths, options.overwrite)
+    paths = classification.find_shapes(inputs, hints, table, options.overwrite)
     announce(f"Classifying {paths[0] if len(paths) == 1 else f'{len(paths):,} shapes'}", model)
     with progress() as stages:
         found = list(classification.classify_files(paths, hints, model, options.votes, options.force, stages))
-    if output:
-        classification.write_table(Path(output), found)
-    facts: dict[str, Any] = {"models": [model.name], "written": [output] if output else []}
+    if table:
+        classification.write_table(table, found)
+    facts: dict[str, Any] = {"models": [model.name], "written": [str(table)] if table else []}
     if as_json:
         shapes = [{"path": str(shape.path), "class": shape.top[0][0], "top": dict(shape.top)} for shape in found]
         show(facts | {"shapes": shapes}, as_json)
-    elif output:
+    elif table:
         counts = Counter(shape.top[0][0] for shape in found)
         show(facts | {"classes": {name: {"shapes": counts[name]} for name in model.card.classes.names}}, as_json)
     else:
         for shape in found:
-            results.print(f"{shape.path}: {', '.join(f'{name} {p:.1%}' for name, p in shape.top)}", soft_wrap=True)
-
-
-def _summary(files: list["Labelled"]) -> dict[str, Any]:
-    points: Counter[tuple[int, str]] = Counter()
-    for file in files:
-        points.update(file.points)
-    total = points.total()
-    return {
-        "models": sorted({file.model for file in files if file.model}),
-        "points": total,
-        "written": [str(file.target) for file in files if file.model],
-        "up_to_date": [str(file.target) for file in files if not file.model],
-        "classes": {name: {"codes": [code], "points": n, "share": n / total} for (code, name), n in points.items()},
-    }
+            show_line(f"{shape.path}: {', '.join(f'{name} {chance:.1%}' for name, chance in shape.top)}")

@@ -24,15 +24,14 @@ def parse_columns(text: bytes, path: Path, heading: str, delimiter: str = " ") -
     import pyarrow
     from pyarrow import csv
 
+    from pcnet_cli.formats.text import arrow_copy
+
     types = {f"f{column}": pyarrow.float64() for column in range(len(heading.split(delimiter)))}
     if not text or text.isspace():
         return np.empty((len(types), 0))
-    # Arrow's threads may be the last to hold the input, and freeing a Python object during exit aborts the process.
-    copy = pyarrow.BufferOutputStream()
-    copy.write(text)
     try:
         table = csv.read_csv(
-            pyarrow.BufferReader(copy.getvalue()),
+            arrow_copy(text),
             csv.ReadOptions(autogenerate_column_names=True),
             csv.ParseOptions(delimiter=delimiter),
             csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),

@@ -10,11 +10,11 @@ import torch
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.engine.model import Model
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Hints, read_shape
-from pcnet_cli.formats.text_writer import _inert as as_cell
+from pcnet_cli.formats import Hints, find_scans, read_shape
+from pcnet_cli.formats.text_cells import inert
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.workers import run_ahead
-from pcnet_cli.workspace import replacing
+from pcnet_cli.workspace import check_target, replacing
 
 TOP = 3
 SHAPES_AT_ONCE = 256
@@ -42,19 +42,20 @@ def classify_files(
         advance(len(some))
 
 
-def check_table(target: Path, inputs: list[Path], shapes: list[Path], overwrite: bool) -> list[Path]:
-    """Refuse a table that could not be written. Returns the shapes, less an earlier table that lies among them."""
-    if target.suffix.lower() != ".csv":
-        raise InputError(f"A classifier gives one answer per shape, which {target} cannot hold. Name a .csv file.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists. Give another name, or --overwrite to replace it.")
-    if target.resolve() in map(Path.resolve, inputs) or (
-        target.resolve() in map(Path.resolve, shapes) and not _is_table(target)
-    ):
-        raise InputError(f"{target} is one of the inputs. Give the output another name.")
-    return [path for path in shapes if path.resolve() != target.resolve()]
+def find_shapes(inputs: list[Path], hints: Hints, table: Path | None, overwrite: bool) -> list[Path]:
+    """The files to classify, less an earlier table that lies among them. Refuses a table that cannot be written."""
+    shapes = [path for given in inputs for path in find_scans(given, hints)]
+    if table is None:
+        return shapes
+    if table.suffix.lower() != ".csv":
+        raise InputError(f"A classifier gives one answer per shape, which {table} cannot hold. Name a .csv file.")
+    check_target(table)
+    if table.exists() and not overwrite:
+        raise InputError(f"{table} exists. Give another name, or --overwrite to replace it.")
+    others = [path for path in shapes if path.resolve() != table.resolve()]
+    if not others or (len(others) < len(shapes) and not _is_table(table)):
+        raise InputError(f"{table} is one of the inputs. Give the output another name.")
+    return others
 
 
 def _is_table(path: Path) -> bool:
@@ -68,5 +69,5 @@ def write_table(target: Path, results: list[Classified]) -> None:
         table = csv.writer(file)
         table.writerow(["file", *(f"{column}{rank}" for rank in ranks for column in ("class", "probability"))])
         for result in results:
-            cells = (cell for name, chance in result.top for cell in (as_cell(name), f"{chance:.4f}"))
-            table.writerow([as_cell(str(result.path)), *cells])
+            cells = (cell for name, chance in result.top for cell in (inert(name), f"{chance:.4f}"))
+            table.writerow([inert(str(result.path)), *cells])

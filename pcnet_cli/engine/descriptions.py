@@ -2,11 +2,14 @@
 
 import platform
 from collections import Counter
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pcnet_cli.classes import name_of_code
+import numpy as np
+
+from pcnet_cli.classes import is_name, name_of_code
 from pcnet_cli.cloud import UNLABELLED
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.prepare import open_dataset
@@ -44,22 +47,31 @@ def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Pr
 def describe_scan(scan: Scan, progress: Progress = silent) -> Facts:
     found = survey(tracked(scan.chunks(), progress("Reading", scan.count)), scan.count)
     xy, z = scan.units
-    low, high = ([v / unit for v, unit in zip(corner, (xy, xy, z), strict=True)] for corner in (found.low, found.high))
+    corners = scan.in_file_frame(np.array([found.low, found.high])) + 0.0  # no -0.0
+    names = {UNLABELLED: "unlabelled"} | found.names
+    points = {(code, names.get(code) or name_of_code(code, scan.asprs)): n for code, n in found.codes.items()}
     return {
         "scan": str(scan.path),
         "format": scan.format,
         "points": found.points,
         "crs": scan.crs,
         "units": "degrees" if scan.in_degrees else f"{xy:.6g} m, z {z:.6g} m" if scan.units_known else None,
-        "low": low,
-        "high": high,
+        "low": corners.min(0).tolist(),
+        "high": corners.max(0).tolist(),
         "spacing": None if scan.in_degrees else found.spacing,
         "features": found.features,
-        "classes": {
-            "unlabelled" if code == UNLABELLED else name_of_code(code, scan.asprs): {"codes": [code], "points": count}
-            for code, count in found.codes.items()
-        },
+        "classes": class_rows(points),
     }
+
+
+def class_rows(points: Mapping[tuple[int, str], int]) -> dict[str, Facts]:
+    """From the points by code and name. Codes may share a name, and a label that is a name has no code."""
+    rows: dict[str, Facts] = {}
+    for (code, name), count in points.items():
+        row = rows.setdefault(name, {"codes": [], "points": 0})
+        row["codes"] += [] if is_name(code) else [code]
+        row["points"] += count
+    return rows
 
 
 def describe_dataset(dataset: Dataset[Any]) -> Facts:
@@ -86,9 +98,10 @@ def describe_dataset(dataset: Dataset[Any]) -> Facts:
 
 
 def describe_model(path: Path) -> Facts:
-    from pcnet_cli.engine.card import Card, read_tensors
+    from pcnet_cli.engine.model import load_model
 
-    card, _ = read_tensors(path, Card)
+    model = load_model(path.absolute(), device="cpu")
+    card = model.card
     sampling, classes = card.sampling, zip(card.classes.names, card.classes.codes, strict=True)
     inputs: Facts = (
         {"block": sampling.core, "voxel": sampling.voxel, "needs": list(sampling.required)}
@@ -99,7 +112,7 @@ def describe_model(path: Path) -> Facts:
         "model": str(path),
         "network": card.network,
         "task": card.task.value,
-        "parameters": sum(parameter.numel() for parameter in card.build().parameters()),
+        "parameters": sum(parameter.numel() for parameter in model.network().parameters()),
         "trained_on": card.trained_on.name,
         **card.validation,
         "features": list(sampling.features),

@@ -12,6 +12,7 @@ import torch
 from pcnet_cli.classes import name_of_code
 from pcnet_cli.cloud import UNLABELLED
 from pcnet_cli.datasets.survey import Survey, count_values
+from pcnet_cli.engine.descriptions import Facts, class_rows
 from pcnet_cli.engine.fit import misfit
 from pcnet_cli.engine.model import Model, Spill
 from pcnet_cli.engine.outputs import Job
@@ -58,14 +59,16 @@ def candidate_models(workspace: Workspace, name: str | None, device: torch.devic
     return models
 
 
-def suited(models: list[Model], output: str | None, category: str | None) -> list[Model]:
+def suited(models: list[Model], inputs: list[Path], output: str | None, category: str | None) -> list[Model]:
     """Those that can do what is asked: to classify without an output or into a table, and else to label points."""
     classifiers = [model for model in models if model.card.task is Task.CLASSIFICATION]
     labellers = [model for model in models if model not in classifiers]
     if category is not None:
         knowing = [model for model in models if category.casefold() in map(str.casefold, model.parts)]
         return knowing or [model for model in models if model.parts][:1] or models[:1]
-    if output is None or (output.lower().endswith(".csv") and models[0] in classifiers):
+    # One .csv file can also hold the labelled points of one input.
+    is_table = models[0] in classifiers or len(inputs) > 1 or inputs[0].is_dir()
+    if output is None or (output.lower().endswith(".csv") and is_table):
         return classifiers[:1] or labellers
     return labellers or classifiers[:1]
 
@@ -74,13 +77,15 @@ def label_files(
     jobs: list[Job],
     models: list[Model],
     options: Options,
-    on_choice: Callable[[Job, Model], None] = lambda job, model: None,
+    announce: Callable[[str, Model], None] = lambda doing, model: None,
     progress: Progress = silent,
 ) -> Iterator[Labelled]:
     """Each file is labelled by the first of the models that fits it."""
     # Whatever can be refused without reading any points is refused first.
     for job in jobs:
         job.is_up_to_date([model.digest for model in models], options.shaping_the_output, options.overwrite)
+        if all(model.parts for model in models):
+            job.source.require_shape_size()
         if len(models) == 1:
             check_output(job.target, job.source, models[0].card.classes)
     if options.category is not None:
@@ -90,8 +95,22 @@ def label_files(
             yield Labelled(job.source.path, job.target)
             continue
         with scratch_path(job.target) as scratch:
-            labelled = _label_file(job, models, options, scratch, on_choice, progress)
+            labelled = _label_file(job, models, options, scratch, announce, progress)
         yield labelled
+
+
+def summary(files: list[Labelled]) -> Facts:
+    points: Counter[tuple[int, str]] = Counter()
+    for file in files:
+        points.update(file.points)
+    total = points.total()
+    return {
+        "models": sorted({file.model for file in files if file.model}),
+        "points": total,
+        "written": [str(file.target) for file in files if file.model],
+        "up_to_date": [str(file.target) for file in files if not file.model],
+        "classes": {name: row | {"share": row["points"] / total} for name, row in class_rows(points).items()},
+    }
 
 
 def _label_file(
@@ -99,7 +118,7 @@ def _label_file(
     models: list[Model],
     options: Options,
     scratch: Path,
-    on_choice: Callable[[Job, Model], None],
+    announce: Callable[[str, Model], None],
     progress: Progress,
 ) -> Labelled:
     source = job.source
@@ -112,7 +131,7 @@ def _label_file(
     classes, labels = model.card.classes, spill.prediction.labels
     check_output(job.target, source, classes)
     category = model.category_named(options.category)
-    on_choice(job, model)
+    announce(f"Labelling {source.path}", model)
     if not source.units_known and not model.parts:
         log.info("%s states no unit: taking metres. --units sets another.", source.path)
     model.label(spill, partial(read_shape, source.path, source.hints), options.votes, category, progress)

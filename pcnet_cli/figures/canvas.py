@@ -1,6 +1,5 @@
 """What all pictures share: their look, how users' names are set, and how they become files."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
 from pcnet_cli.errors import InputError
-from pcnet_cli.workspace import replacing, unwritable
+from pcnet_cli.workspace import check_target, replacing
 
 DPI = 100
 SOFTWARE = "pcnet"
@@ -35,16 +34,9 @@ def check_picture(target: Path, overwrite: bool) -> None:
     """Refuse, before any drawing, a target that could not be written or that is the user's own."""
     if target.suffix.lower() != ".png":
         raise InputError(f"{target} does not end in .png, and pcnet draws only PNG pictures. Give it that extension.")
-    try:
-        if target.is_dir():
-            raise InputError(f"{target} is a folder. Name a file to write.")
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
-        if target.exists() and not overwrite and not _is_ours(target):
-            raise InputError(f"{target} exists and pcnet did not draw it. Give another name, or --overwrite.")
-        tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        raise unwritable(target, error) from error
+    check_target(target)
+    if target.exists() and not overwrite and not _is_ours(target):
+        raise InputError(f"{target} exists and pcnet did not draw it. Give another name, or --overwrite.")
 
 
 def _is_ours(target: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import pkgutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.polygons import sample_surface
 from pcnet_cli.formats.scan import Scan
-from pcnet_cli.workspace import replacing, unwritable
+from pcnet_cli.workspace import check_target, replacing
 
 
 @dataclass(frozen=True)
@@ -89,6 +88,7 @@ def read_cloud(
 def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cloud:
     """A mesh as `samples` points on its faces, the same each time; any other file as its finite points."""
     scan = open_measurable(path, hints)
+    scan.require_shape_size()
     cloud = _joined(scan)
     if scan.is_mesh:
         triangles = scan.triangles()
@@ -103,10 +103,9 @@ def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cl
 
 def check_output(target: Path, source: Scan, classes: Classes | None = None) -> None:
     """Refuse, before any computing, a target that could not be written."""
-    try:
-        _check_place(target, source)
-    except OSError as error:
-        raise unwritable(target, error) from error
+    check_target(target)
+    if target.exists() and target.samefile(source.path):
+        raise InputError(f"{target} is the input itself. Give the output another name.")
     if target.suffix.lower() not in WRITABLE:
         raise InputError(f"{target} has no extension that pcnet writes. Use one of {', '.join(WRITABLE)}.")
     max_code = _format_of(target).max_code
@@ -140,16 +139,6 @@ def _joined(scan: Scan) -> Cloud:
 def _with_arrays(cloud: Cloud, array_for: Callable[[str], Any]) -> Cloud:
     names = [field.name for field in fields(Cloud) if isinstance(getattr(cloud, field.name), np.ndarray)]
     return replace(cloud, **{name: array_for(name) for name in names})
-
-
-def _check_place(target: Path, source: Scan) -> None:
-    if target.is_dir():
-        raise InputError(f"{target} is a folder. Name a file to write.")
-    if target.exists() and target.samefile(source.path):
-        raise InputError(f"{target} is the input itself. Give the output another name.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
-    tempfile.TemporaryFile(dir=target.parent).close()
 
 
 def _format_of(path: Path) -> Format:

@@ -5,6 +5,7 @@ trimesh reads STL only: it drops and reorders the vertices of OBJ, and takes a c
 
 import io
 import re
+import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
@@ -19,6 +20,9 @@ from pcnet_cli.formats.table import TableScan
 BOM = b"\xef\xbb\xbf"
 STL_HEADER, STL_TRIANGLE = 84, 50
 
+_latest = threading.local()
+"""The mesh that a thread parsed last. Scans keep none, since all those of a folder are open at once."""
+
 
 class MeshScan(TableScan):
     @abstractmethod
@@ -26,17 +30,27 @@ class MeshScan(TableScan):
         """(N, 3) vertices, or (N, 6) with colour, and (F, 3) triangles."""
 
     def read_header(self) -> None:
-        self.require_loadable("a mesh")
-        self._vertices, self._triangles = self.parse(self.path.read_bytes())
-        self.count, self.is_mesh = len(self._vertices), len(self._triangles) > 0
-        self.format = f"{self.path.suffix[1:].upper()}, {len(self._triangles):,} triangles"
-        self.set_properties((*XYZ, *RGB)[: self._vertices.shape[1]])
+        vertices, triangles = self._load()
+        self.count, self.is_mesh = len(vertices), len(triangles) > 0
+        self.format = f"{self.path.suffix[1:].upper()}, {len(triangles):,} triangles"
+        self.set_properties((*XYZ, *RGB)[: vertices.shape[1]])
 
     def batches(self, wanted: Sequence[str]) -> Iterator[Array]:
-        yield records(dict(zip(self.properties, self._vertices.T, strict=True)))
+        yield records(dict(zip(self.properties, self._mesh()[0].T, strict=True)))
 
     def triangles(self) -> Array:
-        return self._triangles
+        with self.reading():
+            return self._mesh()[1]
+
+    def _mesh(self) -> tuple[Array, Array]:
+        return _latest.mesh if getattr(_latest, "scan", None) is self else self._load()
+
+    def _load(self) -> tuple[Array, Array]:
+        self.require_loadable("a mesh")
+        _latest.scan = _latest.mesh = None
+        mesh = self.parse(self.path.read_bytes())
+        _latest.scan, _latest.mesh = self, mesh
+        return mesh
 
 
 class OffScan(MeshScan):

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 CHUNK = 1_000_000
 MAX_LOADED = 2**30
 """Bytes, for a file that cannot be read in chunks."""
+MAX_SHAPE_POINTS = 10_000_000
 
 
 class Scan(ABC):
@@ -67,11 +68,17 @@ class Scan(ABC):
         """The points in metres, z up and in file order, at most CHUNK at a time."""
         (xy, z), up = self.units, self.hints.up or "z"
         for stored in self.chunks_in_file_units():
-            normals = None if stored.normals is None else z_up(stored.normals, up)
-            cloud = replace(stored, xyz=z_up(stored.xyz, up), normals=normals)
-            if self.units != METRES:
-                cloud.xyz[:] *= (xy, xy, z)
+            with np.errstate(invalid="ignore"):  # any arithmetic on a signalling NaN warns
+                normals = None if stored.normals is None else z_up(stored.normals, up)
+                cloud = replace(stored, xyz=z_up(stored.xyz, up), normals=normals)
+                if self.units != METRES:
+                    cloud.xyz[:] *= (xy, xy, z)
             yield cloud
+
+    def in_file_frame(self, xyz: Array) -> Array:
+        """(N, 3) coordinates of `chunks()`, back in the file's own axes and units."""
+        (xy, z), up = self.units, self.hints.up or "z"
+        return z_up(xyz / (xy, xy, z), "-y" if up == "y" else "y" if up == "-y" else "z")
 
     def triangles(self) -> Array:
         """(F, 3) indices of points, unchecked."""
@@ -95,6 +102,13 @@ class Scan(ABC):
             raise InputError(
                 f"{self.path} is too large: {what} is loaded whole, and may take up to {MAX_LOADED / 2**30:g} GiB. "
                 "Split it, or convert it to LAZ or to a binary PLY file of points."
+            )
+
+    def require_shape_size(self) -> None:
+        if self.count > MAX_SHAPE_POINTS:
+            raise InputError(
+                f"{self.path} has {self.count:,} points, and a shape may have {MAX_SHAPE_POINTS:,}. "
+                "Thin it or, if it is a survey, use a model of scans."
             )
 
     def require_lengths(self) -> None:

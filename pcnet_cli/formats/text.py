@@ -28,6 +28,13 @@ NAME_OF_DELIMITER = {";": "semicolons", "\t": "tabs", ",": "commas", "|": "bars"
 NULLS = [*MISSING, *(f" {text}" for text in MISSING)]
 
 
+def arrow_copy(text: bytes) -> pa.Buffer:
+    """Arrow's threads may be the last to hold their input, and freeing a Python object during exit aborts."""
+    copy = pa.BufferOutputStream()
+    copy.write(text)
+    return copy.getvalue()
+
+
 class TextScan(TableScan):
     takes_columns = True
 
@@ -72,7 +79,7 @@ class TextScan(TableScan):
                 if not (rows := self._single_spaced(self._rows_in(block)).lstrip("\n")):
                     continue
                 try:
-                    table = csv.read_csv(pa.py_buffer(rows.encode()), *options)
+                    table = csv.read_csv(arrow_copy(rows.encode()), *options)
                 except pa.ArrowInvalid:
                     table = None
                 if table is None or len(table) != rows.count("\n") or "\ufffd" in rows:

@@ -24,6 +24,11 @@ def cells_of(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def inert(cell: str) -> str:
+    """Not a formula to a spreadsheet."""
+    return re.sub(r"^(?=\s*[-=+@])", "'", cell)
+
+
 def count_numbers(cells: list[str]) -> int:
     return sum(1 for cell in cells if NUMBER.fullmatch(cell))
 

@@ -1,6 +1,5 @@
 """Writing text: a header, and a row for each point."""
 
-import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -13,6 +12,7 @@ from pcnet_cli.formats.carried import carried_rows, kept_columns, label_columns
 from pcnet_cli.formats.fields import CLASS_NAME
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.text import TextScan
+from pcnet_cli.formats.text_cells import inert
 
 
 def write_csv(job: Labelling, stream: BinaryIO) -> None:
@@ -31,7 +31,7 @@ def write_text(job: Labelling, stream: BinaryIO, is_csv: bool = False) -> None:
         if with_names:
             columns[CLASS_NAME] = _class_names(prediction.labels, job, delimiter)
         if index == 0:
-            header = _quoted(pa.array(map(_inert, columns)), delimiter)
+            header = _quoted(pa.array(map(_cell, columns)), delimiter)
             stream.write(delimiter.join(header.to_pylist()).encode() + b"\n")
         if delimiter == decimal:
             columns |= {name: _quoted(columns[name], delimiter) for name in label_columns(prediction, job)}
@@ -63,13 +63,13 @@ def _numbers(values: Array, decimal: str) -> pa.Array:
 
 def _class_names(labels: Array, job: Labelling, delimiter: str) -> pa.Array:
     codes, code_of_row = np.unique(labels, return_inverse=True)
-    names = [_inert(job.classes.legend.get(code, "")) for code in codes.tolist()]
+    names = [_cell(job.classes.legend.get(code, "")) for code in codes.tolist()]
     return _quoted(pa.array(names), delimiter).take(code_of_row)
 
 
-def _inert(name: str) -> str:
-    """On one line, and not a formula to a spreadsheet."""
-    return re.sub(r"^(?=[-=+@])", "'", " ".join(name.split()))
+def _cell(name: str) -> str:
+    """A row is one line."""
+    return inert(" ".join(name.split()))
 
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:

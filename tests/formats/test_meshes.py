@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import trimesh
@@ -110,3 +112,20 @@ def test_a_mesh_too_large_to_load_is_refused_unread(tmp_path):
         sparse.truncate(2**30 + 1)
     with pytest.raises(InputError, match=r"too large.*1 GiB"):
         open_scan(path)
+
+
+def test_open_meshes_do_not_add_up_in_memory(tmp_path):
+    paths = [write_text(tmp_path / f"{n}.off", "OFF 10000 0 0\n" + f"{n} 2 3\n" * 10_000) for n in range(8)]
+    open_scan(paths[0])
+    tracemalloc.start()
+    scans = [open_scan(path) for path in paths]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2 * 10_000 * 24
+    assert [next(scan.chunks()).xyz[0, 0] for scan in scans] == list(range(8))
+
+
+def test_a_survey_is_refused_as_a_shape_unread(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "in.npy", "w+", np.uint8, (10_000_001, 3))
+    with pytest.raises(InputError, match="10,000,001 points, and a shape may have 10,000,000"):
+        read_shape(tmp_path / "in.npy")
