@@ -5,6 +5,7 @@ import itertools
 import re
 import unicodedata
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -94,6 +95,18 @@ def is_name(code: int) -> bool:
     return code < UNLABELLED
 
 
+def listing(codes: Iterable[int], names: Mapping[int, str], most: int = 20) -> str:
+    """Labels for a message, as their file has them."""
+    ordered = sorted(codes)
+    words = [repr(names[code]) if is_name(code) else str(code) for code in ordered[:most]]
+    return ", ".join(words) + f" and {len(ordered) - most:,} more" * (len(ordered) > most)
+
+
+def require_few_classes(count: int, source: object, remedy: str = "Choose some with --classes.") -> None:
+    if count > MAX_CLASSES:
+        raise InputError(f"{source} has {count:,} classes, and the limit is {MAX_CLASSES}. {remedy}")
+
+
 @dataclass(frozen=True)
 class Category:
     """A kind of shape."""
@@ -116,8 +129,9 @@ class Classes:
     """Whether the labels were names, so that the codes are pcnet's choice and mean nothing in other data."""
 
     def __post_init__(self) -> None:
-        if len(self) > MAX_CLASSES:
-            raise InputError(f"{len(self)} classes are too many: the limit is {MAX_CLASSES}. Choose with --classes.")
+        are_codes = all(self.codes) and all(0 <= code <= MAX_CODE for code in self.listed_codes)
+        if not (are_codes and len(self.names) == len(self.codes) <= MAX_CLASSES):
+            raise ValueError(f"need codes for each of at most {MAX_CLASSES} names")
 
     def __len__(self) -> int:
         return len(self.names)
@@ -132,18 +146,24 @@ class Classes:
             position = match.end()
         if not found or position < len(text):
             raise InputError(f'Cannot read --classes {text!r}. Write it like "ground=2 vegetation=5,3,4".')
-        classes = cls(*zip(*found, strict=True))
-        for kind, values in (("name", classes.names), ("code", classes.listed_codes)):
-            if repeated := [value for value in set(values) if values.count(value) > 1]:
-                raise InputError(f"--classes has the {kind} {repeated[0]!r} twice. List each once.")
-        if max(classes.listed_codes) > MAX_CODE:
+        require_few_classes(len(found), "--classes", "List fewer.")
+        names, codes = zip(*found, strict=True)
+        listed = list(itertools.chain(*codes))
+        for kind, values in (("name", names), ("code", listed)):
+            [(value, times)] = Counter(values).most_common(1)
+            if times > 1:
+                raise InputError(f"--classes has the {kind} {value!r} twice. List each once.")
+        if max(listed) > MAX_CODE:
             raise InputError(f"--classes has a code above {MAX_CODE:,}. Use the codes that the files hold.")
-        return classes
+        return cls(names, codes)
 
     @classmethod
-    def of_codes(cls, codes: Iterable[int], asprs: bool, names: Mapping[int, str] | None = None) -> Self:
+    def of_codes(
+        cls, codes: Iterable[int], asprs: bool, names: Mapping[int, str] | None = None, source: object = "The data"
+    ) -> Self:
         """One class for each code that means a class. `names` is what the files call their codes."""
         kept = meant_codes(codes, asprs)
+        require_few_classes(len(kept), source, "Choose some with --classes, or another field with --label-field.")
         called = {code: (names or {}).get(code) or name_of_code(code, asprs) for code in kept}
         # A name is written under its ASPRS code if it has one, or else under the next that is free.
         standard = {code_of_name(name): code for code, name in ASPRS_NAMES.items() if code not in called}

@@ -1,11 +1,13 @@
 """The `pcnet` command."""
 
 import gc
+import io
 import logging
+import re
 import signal
 import sys
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -43,8 +45,21 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="pcnet")
     except InputError as error:
-        display.say(f"Error: {error}", "red")
-        sys.exit(1)
+        _fail(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _fail(f"Cannot use {error.filename}: {error.strerror}. Check the path and its rights.")
+    except (MemoryError, RuntimeError) as error:
+        # To torch, a failed allocation is a RuntimeError.
+        if not isinstance(error, MemoryError) and not re.search("can't allocate memory|out of memory", str(error)):
+            raise
+        _fail("Out of memory. Use fewer --threads or, in training, --set a smaller batch_size, points or widths.")
+
+
+def _fail(message: str) -> NoReturn:
+    display.say(f"Error: {message}", "red")
+    sys.exit(1)
 
 
 def run() -> None:
@@ -52,6 +67,8 @@ def run() -> None:
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) is signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)  # unwind as for Ctrl-C, which removes scratch files
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot encode every name
     # Importing torch makes a million lasting objects. Searching them for garbage, then and at exit, is wasted time.
     gc.set_threshold(200_000)
     try:

@@ -18,13 +18,14 @@ from pcnet_cli.commands.options import (
     limit_threads,
     start_device,
 )
-from pcnet_cli.commands.score_tables import HEADLINES, show_scores
+from pcnet_cli.commands.score_tables import show_scores
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 if TYPE_CHECKING:
+    import torch
+
     from pcnet_cli.engine.scores import Confusion
-    from pcnet_cli.formats import Hints
 
 
 def evaluate(
@@ -49,52 +50,55 @@ def evaluate(
 
     Example: pcnet eval --truth checked.laz --predicted labelled.laz
     """
-    if truth and predicted and not (models or data or split or votes > 1):
+    workspace, is_of_files = Workspace(workdir), truth or predicted or classes or columns or label_field
+    if not is_of_files:
+        _score_models(workspace, models or [None], data, split, votes, start_device(device, threads), as_json)
+    elif truth and predicted and not (models or data or split or votes > 1):
         limit_threads(threads)
-        from pcnet_cli.formats import Hints
-
-        _compare_files(
-            truth, predicted, classes, Hints.parse(None, None, columns, label_field), Workspace(workdir), as_json
-        )
-        return
-    if truth or predicted or classes or columns or label_field:
+        _compare_files(workspace, truth, predicted, classes, columns, label_field, as_json)
+    else:
         raise typer.BadParameter("--truth and --predicted go together, with --classes but with no model or dataset.")
 
-    chosen, workspace = start_device(device, threads), Workspace(workdir)
-    from pcnet_cli.engine import evaluation
-    from pcnet_cli.engine.model import Model
-    from pcnet_cli.engine.published import published
 
-    names: Sequence[str | None] = models or [None]
-    loaded = [Model(workspace.model(name), chosen) for name in names]
-    exams = [evaluation.set_exam(workspace, model, data, split.value if split else None) for model in loaded]
+def _score_models(
+    workspace: Workspace,
+    names: Sequence[str | None],
+    data: str | None,
+    split: Split | None,
+    votes: int,
+    device: "torch.device",
+    as_json: bool,
+) -> None:
+    from pcnet_cli.engine.evaluation import set_exam
+    from pcnet_cli.engine.model import Model
+    from pcnet_cli.engine.report import report_on
+
+    models = [Model(workspace.model(name), device) for name in names]
+    exams = [set_exam(workspace, model, data, split.value if split else None) for model in models]
     for exam in exams:
         say(f"Scoring {exam.model.name} on the {exam.split} split of {exam.dataset.name}")
     with progress() as stages:
-        confusion = evaluation.evaluate(exams, votes, stages)
-        facts = {"models": [model.name for model in loaded], "split": exams[0].split, **confusion.scores()}
-        if votes > 1:
-            single = evaluation.evaluate(exams, 1, stages).scores()
-            facts |= {"votes": votes, "single_pass": {key: single[key] for key in HEADLINES if key in single}}
-    if paper := published(exams, votes):
-        facts["published"] = paper
-    title = f"{', '.join(facts['models'])} on {exams[0].dataset.name}, {exams[0].split}"
-    variant = "-pooled" * (len(exams) > 1) + f"-{votes}-votes" * (votes > 1)
-    name = f"confusion-{exams[0].dataset.name}-{exams[0].split}{variant}.png"
-    is_run = loaded[0].path.parent.parent == workspace.runs.folder
-    target = loaded[0].path.with_name(name) if is_run else workspace.scores / f"{loaded[0].path.stem}-{name}"
-    show_scores(facts | _picture(confusion, target, title), as_json)
-    suggest_prediction(workdir, loaded[0].card)
+        report = report_on(workspace, exams, votes, stages)
+    show_scores(report.facts | _picture(report.confusion, report.picture, report.title), as_json)
+    suggest_prediction(workspace.root, models[0].card, names[0])
 
 
 def _compare_files(
-    truth: Path, predicted: Path, classes: str | None, hints: "Hints", workspace: Workspace, as_json: bool
+    workspace: Workspace,
+    truth: Path,
+    predicted: Path,
+    classes: str | None,
+    columns: str | None,
+    field: str | None,
+    as_json: bool,
 ) -> None:
     from pcnet_cli.classes import Classes
     from pcnet_cli.engine.comparison import compare
+    from pcnet_cli.formats import Hints
 
+    listed, hints = None if classes is None else Classes.parse(classes), Hints.parse(columns=columns, label_field=field)
     with progress() as stages:
-        confusion = compare(truth, predicted, None if classes is None else Classes.parse(classes), stages, hints)
+        confusion = compare(truth, predicted, listed, stages, hints)
     target = workspace.scores / f"confusion-{predicted.resolve().stem[:80]}.png"
     show_scores(confusion.scores() | _picture(confusion, target, f"{predicted} against {truth}"), as_json)
 

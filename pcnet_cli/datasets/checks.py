@@ -1,6 +1,7 @@
 """What can be wrong with labelled data, found before anything is trained on it."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from pcnet_cli.classes import Classes, is_name, meant_codes
@@ -25,6 +26,14 @@ def require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
         raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
 
 
+def require_storable_names(paths: Iterable[Path]) -> None:
+    for path in paths:
+        try:
+            f"{path}{path.resolve()}".encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"The path of {path} is not UTF-8, so a dataset cannot record it. Rename it.") from error
+
+
 def require_separate_splits(files: list[ScanFile]) -> None:
     first_with = {file.entry.survey.identity: file for file in reversed(files)}
     for file in files:
@@ -47,7 +56,7 @@ def classes_in(surveys: list[Survey], source: Path) -> Classes:
             f"In {source}, some labels are names ({min(names.values())!r}) and some are codes ({min(numbers)}). "
             'Say which belong together, like --classes "ground=2 tree=5".'
         )
-    return Classes.of_codes(codes, all(survey.asprs for survey in surveys), names)
+    return Classes.of_codes(codes, all(survey.asprs for survey in surveys), names, source)
 
 
 def report_gaps(dataset: ScanSet) -> None:

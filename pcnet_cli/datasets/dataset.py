@@ -96,9 +96,16 @@ def provenance(folder: Path, source: Path) -> dict[str, Any]:
     return {"path": path, "modified": last_modified(source), "digest": file_digest(source)}
 
 
+def require_end_to_end(spans: Sequence[tuple[int, int]], column: Array) -> None:
+    """The manifest's spans of rows must fill the column, or one of the two has been cut short or edited."""
+    starts, stops = [start for start, _ in spans], [0, *(stop for _, stop in spans)]
+    if [*starts, len(column)] != stops or stops != sorted(stops):
+        raise ValueError("the rows do not match the manifest")
+
+
 @contextmanager
 def opening(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, IndexError, EOFError, BadZipFile) as error:
+    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"The dataset {folder} is damaged. Delete it and prepare it again.") from error

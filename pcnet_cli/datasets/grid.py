@@ -12,7 +12,7 @@ Keys = TypeVar("Keys", int, Array)
 NUDGE = 3e-7
 # Cells are numbered in 32 bits per axis.
 MAX_COORDINATE = 1e8
-MIN_PITCH = 0.1
+MIN_PITCH, MAX_PITCH = 0.1, 1000
 
 
 def world_pitch(size: float) -> float:

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pcnet_cli.classes import Classes
+from pcnet_cli.classes import Classes, require_few_classes
 from pcnet_cli.datasets import checks
 from pcnet_cli.datasets.dataset import Dataset, Manifest, opening
 from pcnet_cli.datasets.kind import Blocks, ShapeKind, ShapeSource, Source
-from pcnet_cli.datasets.kinds import kind_named
+from pcnet_cli.datasets.kinds import KINDS, kind_named
 from pcnet_cli.datasets.prepare_scans import store_scans
 from pcnet_cli.datasets.scan_set import ScanManifest, ScanSet
 from pcnet_cli.datasets.shape_set import ShapeManifest, ShapeSet
@@ -52,6 +52,9 @@ def prepare(
         if classes or blocks or stride is not None:
             raise InputError(f"{kind_name} has whole shapes in named classes. Leave out --classes, --blocks, --stride.")
         collection = kind.find(source, hints)
+        require_few_classes(
+            len({shape.category for shape in collection.shapes}), source, "Each folder is one: merge some."
+        )
         collection = replace(collection, shapes=_with_splits(collection.shapes, test, source))
         store: Callable[[Path], Manifest] = partial(store_shapes, kind, collection, basics, progress)
     else:
@@ -72,12 +75,13 @@ def prepare(
 def open_dataset(folder: Path) -> Dataset[Any]:
     with opening(folder):
         text = (folder / MANIFEST_FILE).read_bytes()
-        if isinstance(kind_named(Manifest.read(text, folder).kind), ShapeKind):
+        if isinstance(KINDS[Manifest.read(text, folder).kind], ShapeKind):
             return ShapeSet(folder, ShapeManifest.read(text, folder))
         return ScanSet(folder, ScanManifest.read(text, folder))
 
 
 def _with_splits(sources: list[AnySource], test: str | None, folder: Path) -> list[AnySource]:
+    checks.require_storable_names(source.path for source in sources)
     splits = with_test_files([source.name for source in sources], [source.split for source in sources], test)
     if moved := [source.name for source, split in zip(sources, splits, strict=True) if source.split == "test" != split]:
         log.warning(

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from pcnet_cli.classes import listing
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import checks
 from pcnet_cli.datasets.dataset import provenance
-from pcnet_cli.datasets.grid import MIN_PITCH, world_pitch
+from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH, world_pitch
 from pcnet_cli.datasets.kind import Blocks, Kind, Source
 from pcnet_cli.datasets.scan_set import REGIONS_FILE, ScanFile, ScanManifest
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.errors import InputError
 from pcnet_cli.progress import Progress
 
-SPACINGS_PER_BLOCK = 100
+SPACINGS_PER_BLOCK, FEWEST_SPACINGS = 100, 4
 FINEST_SPACING = 0.03
 """A denser scan needs no smaller blocks: its objects are as large."""
 MOST_STRIDES = 10
@@ -37,10 +38,12 @@ def store_scans(
     files = _store(scans, folder, kind, progress)
     spacing, extent = _scale_of([file for file in files if file.split != "test"], source)
     blocks = kind.blocks or Blocks(_round_size(min(SPACINGS_PER_BLOCK * max(spacing, FINEST_SPACING), extent / 2)))
-    if stride is not None and not blocks.side / MOST_STRIDES <= stride <= blocks.side:
+    if kind.blocks and blocks.side < FEWEST_SPACINGS * spacing:
         raise InputError(
-            f"--stride must be between {blocks.side / MOST_STRIDES:g} m and the block's {blocks.side:g} m."
+            f"Blocks of {blocks.side:g} m would hold next to nothing of {source}, whose points are {spacing:.2g} m "
+            "apart. Give larger --blocks or, if it is not in metres, --units."
         )
+    check_stride(stride, blocks.side)
     manifest = ScanManifest(
         classes=kind.classes or checks.classes_in([file.entry.survey for file in files], source),
         spacing=spacing,
@@ -56,12 +59,21 @@ def store_scans(
     return manifest
 
 
+def check_stride(stride: float | None, side: float, option: str = "--stride") -> None:
+    if stride is not None and not side / MOST_STRIDES <= stride <= side:
+        raise InputError(
+            f"{option} must be between {side / MOST_STRIDES:g} m and the block's {side:g} m, not {stride:g}."
+        )
+
+
 def parse_blocks(text: str) -> Blocks:
     """`50x50`, or `1x1x2` with a height."""
     match = re.fullmatch(r"(\d*\.?\d+)x(\d*\.?\d+)(?:x(\d*\.?\d+))?", re.sub("[X×]", "x", text.replace(" ", "")))
     sizes = [float(size) for size in match.groups() if size] if match else []
-    if not sizes or sizes[0] != sizes[1] or not all(MIN_PITCH <= size <= 1000 for size in sizes):
-        raise InputError(f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to 1000 m: 50x50, or 1x1x2.")
+    if not sizes or sizes[0] != sizes[1] or not all(MIN_PITCH <= size <= MAX_PITCH for size in sizes):
+        raise InputError(
+            f"Cannot use --blocks {text!r}. Give a square of {MIN_PITCH} to {MAX_PITCH} m: 50x50, or 1x1x2."
+        )
     return Blocks(sizes[0], sizes[2] if len(sizes) == 3 else None)
 
 
@@ -97,8 +109,10 @@ def _write_regions(folder: Path, manifest: ScanManifest, source: Path) -> None:
     tables = [_count_by_region(StoredScan(columns, file.entry), manifest) for file in manifest.files]
     keys, counts = map(np.concatenate, zip(*tables, strict=True))
     if np.count_nonzero(counts.sum(0)) < 2:
-        codes = sorted({code for file in manifest.files for code in file.entry.survey.codes})
-        raise InputError(f"{source} has points of fewer than two classes. Its codes are {codes}: check --classes.")
+        surveys = [file.entry.survey for file in manifest.files]
+        codes = {code for survey in surveys for code in survey.codes}
+        labels = listing(codes, {code: name for survey in surveys for code, name in survey.names.items()})
+        raise InputError(f"{source} has points of fewer than two classes. Its labels are {labels}: check --classes.")
     scan = np.repeat(np.arange(len(tables)), [len(own) for own, _ in tables])
     np.savez(folder / REGIONS_FILE, scan=scan, key=keys, counts=counts, split=manifest.assign(scan, counts))
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile
+from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile, require_end_to_end
+from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH
 from pcnet_cli.datasets.splits import SPLITS, Part, SplitName, assign_regions
 from pcnet_cli.datasets.store import Entry, StoredScan, open_columns
+from pcnet_cli.datasets.survey import MIN_SPACING
 from pcnet_cli.models.settings import Task
 
 REGIONS_FILE = "regions.npz"
@@ -20,12 +23,12 @@ class ScanFile(SourceFile):
 
 
 class ScanManifest(Manifest):
-    spacing: float
-    extent: float
-    block: float
-    height: float | None
+    spacing: float = Field(gt=MIN_SPACING, allow_inf_nan=False)
+    extent: float = Field(ge=0, allow_inf_nan=False)
+    block: float = Field(ge=MIN_PITCH, le=MAX_PITCH)
+    height: float | None = Field(ge=MIN_PITCH, le=MAX_PITCH)
     cubes: bool
-    stride: float | None
+    stride: float | None = Field(ge=MIN_PITCH / 100, le=MAX_PITCH)
     files: list[ScanFile]
 
     def assign(self, scans: Array, counts: Array, test: str | None = None) -> Array:
@@ -39,11 +42,15 @@ class ScanSet(Dataset[Part]):
 
     def __init__(self, folder: Path, manifest: ScanManifest) -> None:
         super().__init__(folder, manifest)
-        columns, last = open_columns(folder), manifest.files[-1].entry
+        columns = open_columns(folder)
         with np.load(folder / REGIONS_FILE) as regions:
-            self.regions = dict(regions)
-        if any(len(values) != (last.runs if name == "runs" else last.rows)[1] for name, values in columns.items()):
-            raise ValueError("a file has been cut short")
+            self.regions = {name: regions[name] for name in ("scan", "key", "counts", "split")}
+        for name, values in columns.items():
+            require_end_to_end(
+                [file.entry.runs if name == "runs" else file.entry.rows for file in manifest.files], values
+            )
+        if self.regions["counts"].shape[1] != len(self.classes):
+            raise ValueError("the regions were counted for other classes")
         self.scans = [StoredScan(columns, file.entry) for file in manifest.files]
 
     def split(self, name: SplitName, test: str | None = None) -> list[Part]:

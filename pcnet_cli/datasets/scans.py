@@ -3,18 +3,8 @@
 from pathlib import Path
 
 from pcnet_cli.datasets.kind import Kind, Source
-from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.splits import split_of
 from pcnet_cli.formats import Hints, find_scans, open_measurable
-
-SPLIT_OF_FOLDER: dict[str, SplitName] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 
 
 def _find(source: Path, hints: Hints) -> list[Source]:
@@ -23,9 +13,8 @@ def _find(source: Path, hints: Hints) -> list[Source]:
 
 
 def _open(path: Path, relative: Path, hints: Hints) -> Source:
-    scan, folders = open_measurable(path, hints), (folder.lower() for folder in relative.parent.parts)
-    split: SplitName = next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
-    return Source(relative.as_posix(), path, split, lambda: (scan.chunks(), scan.count))
+    scan = open_measurable(path, hints)
+    return Source(relative.as_posix(), path, split_of(relative), lambda: (scan.chunks(), scan.count))
 
 
 SCANS = Kind(

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcnet_cli.classes import Category
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile
+from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile, require_end_to_end
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.datasets.splits import SplitName, assign_shapes
 from pcnet_cli.datasets.store import mapped
@@ -43,8 +43,8 @@ class ShapeSet(Dataset[Shape]):
         super().__init__(folder, manifest)
         self.task = Task.PARTS if manifest.categories[0].parts else Task.CLASSIFICATION
         columns = {name: mapped(folder / f"{name}.bin", dtype) for name, dtype in SHAPE_COLUMNS.items()}
-        if any(stop > len(columns[name]) for file in manifest.files for name, (_, stop) in file.rows.items()):
-            raise ValueError("a file has been cut short")
+        for name, values in columns.items():
+            require_end_to_end([file.rows[name] for file in manifest.files if name in file.rows], values)
         self.shapes = [
             Shape(
                 origin=file.origin,
@@ -54,6 +54,11 @@ class ShapeSet(Dataset[Shape]):
             )
             for file in manifest.files
         ]
+        names = {category.name for category in manifest.categories}
+        if self.task is Task.CLASSIFICATION:
+            names &= set(self.classes.names)
+        if not all(shape.category in names and 0 < shape.usable <= len(shape.points) for shape in self.shapes):
+            raise ValueError("a shape does not match the manifest")
 
     def split(self, name: SplitName, test: str | None = None) -> list[Shape]:
         splits = assign_shapes(

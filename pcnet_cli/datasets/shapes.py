@@ -4,10 +4,10 @@ import logging
 from functools import partial
 from pathlib import Path
 
+from pcnet_cli.classes import code_of_name
 from pcnet_cli.datasets.downloads import MAC_FOLDER
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource
-from pcnet_cli.datasets.scans import SPLIT_OF_FOLDER
-from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.splits import SPLIT_OF_FOLDER, split_of
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import SUFFIXES, Hints, find_scans, read_shape
 
@@ -28,20 +28,18 @@ def shapes_by_folder(source: Path, hints: Hints) -> tuple[list[ShapeSource], lis
         if MAC_FOLDER not in file.parts
     }
     depth = _class_depth(list(folders.values()))
-    shapes, loose = [], []
+    shapes, loose, spellings = [], [], dict[int, str]()
     for file, names in folders.items():
         path = source / file
         if len(names) > depth:
-            read = partial(read_shape, path, hints)
-            shapes.append(ShapeSource(file.as_posix(), path, split_of(file), names[depth], read))
+            # `train/Chair` and `test/chair` are one class, as they are wherever classes meet by name.
+            category = spellings.setdefault(code_of_name(names[depth]), names[depth])
+            shapes.append(
+                ShapeSource(file.as_posix(), path, split_of(file), category, partial(read_shape, path, hints))
+            )
         else:
             loose.append(path)
     return shapes, loose
-
-
-def split_of(file: Path) -> SplitName:
-    folders = (folder.lower() for folder in file.parent.parts)
-    return next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
 
 
 def _class_depth(folders: list[list[str]]) -> int:

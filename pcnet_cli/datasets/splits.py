@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,15 @@ from pcnet_cli.errors import InputError
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+SPLIT_OF_FOLDER: dict[str, SplitName] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
 
 VALIDATION_SHARE = 0.15
 SHAPE_VALIDATION_SHARE = 0.1
@@ -40,6 +49,12 @@ class Part:
 
     def holds(self, rows: slice | Array) -> Array:
         return np.isin(self.scan.cell_keys(rows, self.pitch), self.regions)
+
+
+def split_of(file: Path) -> SplitName:
+    """By the folders in its path from the dataset's."""
+    folders = (folder.lower() for folder in file.parent.parts)
+    return next((SPLIT_OF_FOLDER[name] for name in folders if name in SPLIT_OF_FOLDER), "train")
 
 
 def with_test_files(paths: Sequence[str], splits: Sequence[SplitName], pattern: str | None) -> list[SplitName]:

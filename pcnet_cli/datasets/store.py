@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud
 from pcnet_cli.datasets.grid import MAX_COORDINATE, MIN_PITCH, cell_keys, cell_of, key_of
@@ -37,7 +37,7 @@ class Entry(BaseModel):
     """Where one scan lies in a store."""
 
     survey: Survey
-    cell: float
+    cell: float = Field(ge=MIN_PITCH, allow_inf_nan=False)
     rows: tuple[int, int]
     runs: tuple[int, int]
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,6 +14,8 @@ from pcnet_cli.cloud import Array, Cloud
 SAMPLE_SIZE = 30_000
 PROBES = 101
 NEIGHBOURS = 32
+MIN_SPACING = 1e-9
+"""Closer points count as copies of one."""
 
 
 class Survey(BaseModel):
@@ -29,7 +32,7 @@ class Survey(BaseModel):
     names: dict[int, str] = {}
     """What the file itself calls its codes."""
     asprs: bool
-    color_bits: int
+    color_bits: Literal[0, 8, 16]
     """8 or 16, or 0 for a scan without colour or with nothing but black."""
     has_returns: bool
 
@@ -73,6 +76,7 @@ class Surveyor:
         if chunk.returns is not None:
             self.most_returns = max(self.most_returns, int(chunk.returns[:, 1].max()))
 
+    @np.errstate(over="ignore", invalid="ignore")  # coordinates may be anything; those who use them refuse the absurd
     def result(self) -> Survey:
         corners, sample = (np.concatenate(parts or [np.zeros((1, 3))]) for parts in (self.corners, self.samples))
         low, high = np.quantile(sample[:, :2], (0.01, 0.99), axis=0)
@@ -112,4 +116,5 @@ def _spacing(sample: Array, points: int) -> float | None:
         np.partition((x - px) ** 2 + (y - py) ** 2 + (z - pz) ** 2, NEIGHBOURS)[NEIGHBOURS]
         for px, py, pz in sample[np.linspace(0, len(sample) - 1, PROBES).astype(int)]
     ]
-    return math.sqrt(math.pi * np.median(squared_radii) / NEIGHBOURS * len(sample) / points) or None
+    spacing = math.sqrt(math.pi * np.median(squared_radii) / NEIGHBOURS * len(sample) / points)
+    return spacing if MIN_SPACING < spacing < math.inf else None

@@ -1,26 +1,33 @@
 """Everything about a model but its weights, and the safetensors files that hold the two together."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.features import feature_width
+from pcnet_cli.datasets.kinds import KINDS
+from pcnet_cli.datasets.survey import MIN_SPACING
+from pcnet_cli.engine.sampling import is_workable
 from pcnet_cli.engine.shape_scorer import ShapeScorer
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
-from pcnet_cli.models import network_named
+from pcnet_cli.models import NETWORKS, network_named
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import AnySampling, Sampling, Task
 from pcnet_cli.stored import Stored
 from pcnet_cli.workspace import replacing
 
 Description = TypeVar("Description", bound=Stored)
+
+MAX_WEIGHTS = 250_000_000
+"""Ten times the papers' largest network."""
 
 
 class TrainingData(BaseModel):
@@ -51,6 +58,21 @@ class Card(Stored):
     """Whether it was trained by the paper's recipe, unchanged and to the end."""
     validation_score: float | None = None
 
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        sampling, known = self.sampling, self.trained_on
+        if isinstance(sampling, Sampling):
+            suits_task = self.task is Task.SEGMENTATION and known.spacing > MIN_SPACING
+        else:
+            parts = [category.parts for category in sampling.categories]
+            suits_task = self.task is (Task.PARTS if parts else Task.CLASSIFICATION)
+            suits_task &= all(own and set(own) <= self.classes.legend.keys() for own in parts)
+        if not (
+            suits_task and is_workable(sampling) and self.classes and self.network in NETWORKS and known.kind in KINDS
+        ):
+            raise ValueError("no training could have made this card")
+        return self
+
     @property
     def criterion(self) -> str:
         """The score that picks the weights to keep."""
@@ -60,15 +82,30 @@ class Card(Stored):
     def validation(self) -> dict[str, float | None]:
         return {f"validation_{self.criterion.rpartition('_')[2]}": self.validation_score}
 
-    def build(self) -> Network:
+    def build(self, most_weights: int = MAX_WEIGHTS) -> Network:
         kind, features = network_named(self.network), feature_width(self.sampling.features)
-        return kind(kind.Shape(**self.shape), self.task, features, len(self.classes), self.sampling)
+        with _WeightLimit(most_weights):
+            return kind(kind.Shape(**self.shape), self.task, features, len(self.classes), self.sampling)
 
     def scorer(self, network: Network, device: torch.device) -> Tiler | ShapeScorer:
         """Around a network that is ready for inference."""
         if isinstance(self.sampling, Sampling):
             return Tiler(network, self.sampling, self.classes, self.bfloat16, device)
         return ShapeScorer(network, self.sampling, self.classes, self.bfloat16, device)
+
+
+class _WeightLimit(TorchFunctionMode):
+    """Counts each tensor before it is allocated. A trial build on the meta device would cost a second of imports."""
+
+    def __init__(self, most: int) -> None:
+        self.most, self.count = most, 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones, torch.rand, torch.randn):
+            self.count += torch.empty(*args, device="meta").numel()
+            if self.count > self.most:
+                raise InputError(f"That network would have over {self.most:,} weights. --set smaller widths.")
+        return func(*args, **(kwargs or {}))
 
 
 def write_tensors(path: Path, description: Stored, tensors: dict[str, Tensor]) -> None:
@@ -87,4 +124,4 @@ def read_tensors(path: Path, kind: type[Description]) -> tuple[Description, dict
 
 
 def damaged(path: Path) -> InputError:
-    return InputError(f"{path} is damaged, or is not a pcnet model. Copy it again, or train a new one.")
+    return InputError(f"{path} is damaged, or is not a pcnet model. Copy it again, upgrade pcnet, or train anew.")

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pcnet_cli.classes import Classes, code_of_name, is_name
+from pcnet_cli.classes import Classes, code_of_name, is_name, listing
 from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.scores import Confusion
@@ -39,13 +40,14 @@ def compare(
 
     true_codes = {code for code, _ in counts}
     names = {code: name for true, _ in reversed(pairs) for code, name in true.names.items() if is_name(code)}
-    classes = classes or Classes.of_codes(true_codes, all(true.asprs for true, _ in pairs), names)
+    classes = classes or Classes.of_codes(true_codes, all(true.asprs for true, _ in pairs), names, truth)
     if not classes.claims(true_codes):
         raise InputError(f"{truth} has no labelled points to score. Check --truth and --classes.")
     if unscored := true_codes - classes.claims(true_codes):
         points = sum(count for (code, _), count in counts.items() if code in unscored)
-        codes = ", ".join(names.get(code, str(code)) for code in sorted(unscored))
-        log.info("Not scored: %d points with the true codes %s. --classes can list them.", points, codes)
+        log.info(
+            "Not scored: %d points with the true labels %s. --classes can list them.", points, listing(unscored, names)
+        )
     confusion = Confusion(classes)
     expected, given = np.array(list(counts)).T
     confusion.add(expected, given, np.array(list(counts.values())))
@@ -58,6 +60,12 @@ def open_predicted(path: Path, hints: Hints) -> Scan:
         if (scan := open_scan(path, replace(hints, columns=None, label_field=None))).has_labels:
             return scan
     return open_scan(path, hints)
+
+
+def as_true_name(name: str, true_codes: Container[int]) -> int:
+    """The code of a predicted class's name, or of the first of `tree+shrub` if the truth lacks the whole."""
+    whole = code_of_name(name)
+    return whole if whole in true_codes else code_of_name(name.partition("+")[0])
 
 
 def _count_pairs(true: Scan, found: Scan, advance: Advance) -> Counter[tuple[int, int]]:
@@ -86,8 +94,7 @@ def _in_like_terms(counts: Counter[tuple[int, int]], true: Scan, found: Scan) ->
                     f"Of {true.path} and {found.path}, one has names for labels and the other codes. "
                     'Say which belong together, like --classes "ground=2 tree=5".'
                 )
-            whole, first = (code_of_name(name) for name in (found.names[given], found.names[given].partition("+")[0]))
-            given = whole if whole in true.names else first
+            given = as_true_name(found.names[given], true.names)
         renamed[expected, given] += count
     return renamed
 

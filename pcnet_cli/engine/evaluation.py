@@ -114,8 +114,14 @@ def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
         raise InputError(
             f"{model.name} is for {model.card.task} and {dataset.name} for {dataset.task}. Choose other --data."
         )
-    if not other.claims(own.codes_for(other).tolist()):
+    known = set(other.indices_of(own.codes_for(other)).tolist())
+    unknown = [name for index, name in enumerate(other.names) if index not in known]
+    if len(unknown) == len(other):
         raise InputError(f"{model.name} has none of the classes of {dataset.name}. Choose another dataset.")
+    if unknown and not model.parts:
+        log.warning(
+            "%s lacks these classes of %s, which count as errors: %s.", model.name, dataset.name, ", ".join(unknown)
+        )
 
 
 def _that_fit(model: Model, items: list[Any]) -> list[Any]:

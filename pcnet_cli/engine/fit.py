@@ -8,6 +8,7 @@ import numpy as np
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
+from pcnet_cli.formats.scan import MAX_SHAPE_POINTS
 from pcnet_cli.models.settings import Sampling
 
 log = logging.getLogger(__name__)
@@ -21,19 +22,21 @@ SPARSEST_INDOORS = 0.12
 def misfit(card: Card, survey: Survey) -> str | None:
     """Why the model does not suit the scan, and the likely cause."""
     if not isinstance(card.sampling, Sampling):
+        if survey.points > MAX_SHAPE_POINTS:
+            return f"it has {survey.points:,} points, and the model knows single shapes"
         return shape_misfit(card, survey.extent, survey.low, survey.asprs)
     if missing := [name for name in card.sampling.required if name not in survey.features]:
         return f"the model needs {' and '.join(missing)}, which the scan lacks"
     if survey.spacing is None:
         return None
     known = card.trained_on
-    sparser, wider = survey.spacing / known.spacing, survey.extent / known.extent
+    sparser, is_far_wider = survey.spacing / known.spacing, survey.extent > 4 * known.extent
     scales = (
         f"its points are {_rounded(survey.spacing)} m apart over {_rounded(survey.extent)} m, "
         f"and the model knows {_rounded(known.spacing)} m over {_rounded(known.extent)} m"
     )
     knows_rooms = known.extent < LARGEST_ROOM and known.spacing < SPARSEST_INDOORS
-    if sparser > 10 or (knows_rooms and wider > 4 and survey.spacing > SPARSEST_INDOORS):
+    if sparser > 10 or (knows_rooms and is_far_wider and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
     if sparser < 1 / 3 and survey.extent < 0.6 * card.sampling.core:

@@ -21,6 +21,7 @@ from pcnet_cli.engine.fit import misfit, shape_misfit, warn_if_unfamiliar
 from pcnet_cli.engine.shape_scorer import ShapeScorer
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
+from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import ShapeSampling, Task
 from pcnet_cli.nn.layers import for_inference
 from pcnet_cli.progress import Progress, silent
@@ -54,7 +55,7 @@ class Spill:
 
             entry = writer.add(noting_codes(), count, name)
         if entry.survey.unplaced:
-            log.warning("%s has %d points without a finite position. They get no label.", name, entry.survey.unplaced)
+            log.warning("Points of %s without a finite position get no label: %d.", name, entry.survey.unplaced)
         prediction = Prediction(np.memmap(folder / "labels", np.int32), np.memmap(folder / "confidence", np.float32))
         return cls(name, folder, StoredScan(open_columns(folder), entry), prediction)
 
@@ -71,12 +72,18 @@ class Model:
 
     @cached_property
     def scorer(self) -> Tiler | ShapeScorer:
+        return self.card.scorer(for_inference(self.network()).to(self.device), self.device)
+
+    def network(self) -> Network:
+        """As it was trained."""
         try:
-            network = self.card.build()
+            network = self.card.build(most_weights=sum(tensor.numel() for tensor in self.weights.values()))
             network.load_state_dict(self.weights)
-        except (RuntimeError, ValueError) as error:
+            if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+                raise ValueError("a weight is not finite")
+        except (InputError, RuntimeError, ValueError) as error:
             raise damaged(self.path) from error
-        return self.card.scorer(for_inference(network).to(self.device), self.device)
+        return network
 
     @property
     def parts(self) -> dict[str, tuple[int, ...]]:
@@ -113,7 +120,7 @@ class Model:
     def shape_of(self, cloud: Cloud, name: str, force: bool) -> Shape:
         shape = Shape.of(cloud, name)
         if not force and (reason := shape_misfit(self.card, shape.extent, shape.origin, cloud.asprs)):
-            raise InputError(f"{self.name} does not fit {name}: {reason}. Use --force to go on.")
+            raise InputError(f"{self.name} does not fit {name}: {reason}. Name another --model, or use --force.")
         return shape
 
     def rank(self, shapes: list[Shape], votes: int) -> list[dict[str, float]]:

@@ -104,7 +104,7 @@ def _differences(exam: Exam, result: Result, is_fold: bool) -> list[str]:
     checks = {
         "this is the synthetic sample": manifest.is_sample,
         f"this is the {exam.split} split": exam.split != "test",
-        f"the data has {sizes[0]:,} + {sizes[1]:,} files or shapes, not the benchmark's whole splits": not is_whole,
+        f"{sizes[0]:,} to train on and {sizes[1]:,} to test are not the benchmark's whole splits": not is_whole,
         "the model was trained on other data": card.trained_on.fingerprint != exam.dataset.fingerprint,
         f"the paper has {result.points:,} points per shape": sampling and sampling.points < result.points,
         "the paper has the meshes' normals": result.normals and any(shape.normals is None for shape in shapes),

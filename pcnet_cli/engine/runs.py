@@ -18,6 +18,8 @@ from pcnet_cli.models.recipes import Recipe, load_recipe
 from pcnet_cli.stored import Stored
 from pcnet_cli.workspace import CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, Workspace, replacing
 
+MAX_EPOCHS = MAX_MINUTES = 1_000_000
+
 
 class Request(BaseModel):
     """What the user asked for. None leaves the choice to pcnet."""
@@ -90,6 +92,8 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key, None))]
     changes = prepared + (request.changes or [])
     recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, dataset.task, changes)
+    if not ((request.epochs or recipe.schedule.epochs) <= MAX_EPOCHS and (request.minutes or 0) <= MAX_MINUTES):
+        raise InputError(f"A run can take up to {MAX_EPOCHS:,} epochs or {MAX_MINUTES:,} minutes. Ask for fewer.")
     if not (items := dataset.split("train", request.test)):
         raise InputError(f"--test {request.test!r} leaves {dataset.name} nothing to train on. Match fewer files.")
     if not recipe.schedule.validation:

@@ -7,6 +7,8 @@ import numpy as np
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.features import BLOCK_FEATURES
+from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH
+from pcnet_cli.datasets.prepare_scans import check_stride
 from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.shape import MOST_POINTS
@@ -30,6 +32,19 @@ def sampling_for(recipe: Recipe, dataset: Dataset[Any], items: list[Any]) -> Any
         return _block_sampling(recipe, dataset, items)
     assert isinstance(dataset, ShapeSet)
     return _shape_sampling(recipe, dataset)
+
+
+def is_workable(sampling: AnySampling) -> bool:
+    """Whether it is within the limits of `sampling_for`. One from a file may ask for anything."""
+    if not isinstance(sampling, Sampling):
+        return sampling.points <= MOST_POINTS and set(sampling.features) <= set(SHAPE_FEATURES)
+    return (
+        all(MIN_PITCH <= size <= MAX_PITCH for size in (sampling.core, sampling.height or sampling.core))
+        and sampling.core / MOST_VOXELS <= sampling.voxel <= sampling.core
+        and sampling.halo <= sampling.core
+        and bool(sampling.features)
+        and set(sampling.features) <= set(BLOCK_FEATURES)
+    )
 
 
 def sampler_for(
@@ -64,6 +79,8 @@ def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Samp
     optional = [name for name in features if name in OPTIONAL_FEATURES]
     always_there = tuple(name for name in optional if all(name in survey.features for survey in surveys))
     block, inputs = dataset.manifest.block, recipe.inputs
+    if inputs.stride != dataset.manifest.stride:
+        check_stride(inputs.stride, block, "--set stride")
     finest = min(inputs.finest_voxel, block / FEWEST_VOXELS)
     voxels = max(1, round(block / max(inputs.voxel_spacings * dataset.manifest.spacing, finest)))
     if voxels > MOST_VOXELS:

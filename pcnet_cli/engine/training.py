@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.batch import Batch
+from pcnet_cli.engine.card import damaged
 from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.loss import labelling_loss
 from pcnet_cli.engine.optimizers import learning_rate, optimizer_for
@@ -23,6 +24,7 @@ from pcnet_cli.engine.sampling import sampler_for
 from pcnet_cli.engine.validation import Validator
 from pcnet_cli.errors import InputError
 from pcnet_cli.workers import run_ahead
+from pcnet_cli.workspace import CHECKPOINT_FILE
 
 VALIDATION_POINTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1)
 """As shares of the schedule. They close up towards the end, where the best weights usually are."""
@@ -72,7 +74,10 @@ class Trainer:
         self.class_weights = shares.clamp(min=1e-3) ** -self.schedule.balance
         self.best: dict[str, Tensor] = {}
         if run.tensors:
-            self._restore(run.tensors)
+            try:
+                self._restore(run.tensors)
+            except (KeyError, RuntimeError, ValueError) as error:
+                raise damaged(run.folder / CHECKPOINT_FILE) from error
 
     def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
         """Train to the end of the schedule, and write the weights that did best on the validation split."""

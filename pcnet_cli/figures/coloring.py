@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from pcnet_cli.classes import GREY, Classes, code_of_name
 from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.datasets.survey import Survey
+from pcnet_cli.engine.comparison import as_true_name
 from pcnet_cli.engine.scores import Confusion
 
 RIGHT, WRONG, UNSCORED = (205, 210, 215), (225, 20, 40), (135, 175, 215)
@@ -45,7 +46,7 @@ def by_error(confusion: Confusion, points: int) -> Coloring:
 
     def paint(chunk: Cloud, truth: Cloud) -> Array:
         assert chunk.codes is not None and truth.codes is not None
-        given = classes.indices_of(_as_names(chunk.codes, chunk.names, classes) if classes.by_name else chunk.codes)
+        given = classes.indices_of(_as_names(chunk, classes) if classes.by_name else chunk.codes)
         true = classes.indices_of(truth.codes)
         unscored = true < 0 if truth.withheld is None else (true < 0) | truth.withheld
         return np.array([RIGHT, WRONG, UNSCORED], np.uint8).take(np.where(unscored, 2, given != true), axis=0)
@@ -57,12 +58,11 @@ def by_error(confusion: Confusion, points: int) -> Coloring:
     return Coloring("errors", heading, legend, paint)
 
 
-def _as_names(codes: Array, names: dict[int, str], true: Classes) -> Array:
-    """As in `compare`: a code stands for its name, or for the first of `tree+shrub` if the truth lacks that."""
-    renamed = codes.copy()
-    for code, name in names.items():
-        whole = code_of_name(name)
-        renamed[codes == code] = whole if true.claims([whole]) else code_of_name(name.partition("+")[0])
+def _as_names(chunk: Cloud, true: Classes) -> Array:
+    assert chunk.codes is not None
+    renamed, true_codes = chunk.codes.copy(), set(map(code_of_name, true.names))
+    for code, name in chunk.names.items():
+        renamed[chunk.codes == code] = as_true_name(name, true_codes)
     return renamed
 
 

@@ -39,7 +39,7 @@ def _plot(panel: Axes, epochs: Array, values: Array, name: str, color: str) -> N
 
 
 def _mark_best(panel: Axes, epochs: Array, scores: Array) -> None:
-    best = scores.argmax()
+    best = len(scores) - 1 - scores[::-1].argmax()  # of equal scores, training keeps the last
     label = f"Best: {scores[best]:.1%} at epoch {round(epochs[best], 2):g}"
     panel.plot(epochs[best], scores[best], "o", color=BEST, markersize=9, label=label)
     panel.yaxis.set_major_formatter(PercentFormatter(1))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pcnet_cli.classes import Classes, is_name
+from pcnet_cli.classes import Classes, is_name, require_few_classes
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.survey import Survey, Surveyor
 from pcnet_cli.engine.comparison import compare, open_predicted
@@ -98,7 +98,8 @@ def _coloring(scan: Scan, found: Survey, stage: Stage, classes: Classes | None) 
 def _own_classes(scan: Scan, found: Survey) -> Classes | None:
     """Those that the file names come first and in its order, which gives them the colours that they have there."""
     recorded = {code: name for code, name in found.names.items() if not is_name(code)}
-    names = recorded | Classes.of_codes(found.codes.keys() - recorded, scan.asprs, found.names).legend
+    names = recorded | Classes.of_codes(found.codes.keys() - recorded, scan.asprs, found.names, scan.path).legend
+    require_few_classes(len(names), scan.path)
     # Many programs give every point of a raw LAS file the code 1.
     if not names or (scan.asprs and not scan.stamp and list(names) == [UNCLASSIFIED]):
         return None

@@ -62,17 +62,23 @@ def test_a_mesh_is_classified_without_an_output_and_alike_in_any_units_and_with_
 
 def test_a_folder_goes_into_a_table_that_stays_text_and_is_never_replaced_unasked(pcnet):
     Path("=in").mkdir()
-    for name in ("a,b.off", "c.off"):
+    for name in ("a,  b.off", "c.off"):
         shutil.copy(CHAIR, Path("=in", name))
     assert pcnet("predict", "=in", "-o", "=in/found.csv").status == 0
     assert "exists" in pcnet("predict", "=in", "-o", "=in/found.csv").err
     assert pcnet("predict", "=in", "-o", "=in/found.csv", "--overwrite").status == 0
     with Path("=in/found.csv").open(newline="") as file:
         rows = [(Path(row["file"]).as_posix(), row["class"]) for row in csv.DictReader(file)]
-    assert rows == [("'=in/a,b.off", "chair"), ("'=in/c.off", "chair")]
+    assert rows == [("'=in/a,  b.off", "chair"), ("'=in/c.off", "chair")]
 
     np.savetxt("=in/shape.csv", read_shape(CHAIR).xyz[:500], delimiter=",")
     assert "one of the inputs" in pcnet("predict", "=in", "-o", "=in/shape.csv", "--overwrite").err
+
+
+def test_a_table_of_a_folder_is_the_classifiers_even_if_a_labeller_is_newer(pcnet):
+    Path("pcnet-work/runs/parts/model.safetensors").touch()
+    assert pcnet("predict", SAMPLE_DATA / "shapes/test", "-o", "found.csv", "--json").json()["models"] == ["classes"]
+    assert pcnet("eval", "classes").err.endswith("--model classes\n")
 
 
 def test_classes_meet_those_of_other_data_by_name(pcnet):
@@ -81,6 +87,8 @@ def test_classes_meet_those_of_other_data_by_name(pcnet):
     pcnet("prepare", "shapes", "own")
     expected, found = (pcnet("eval", *words, "--json").json()["classes"] for words in ([], ["--data", "own"]))
     assert found["Table"]["accuracy"] == expected["table"]["accuracy"] > 0
+    pcnet("prepare", "shapes")
+    assert "count as errors: bottle." in pcnet("eval", "--data", "shapes-sample").err
     assert "is for classification" in pcnet("eval", "--data", "shapenet-sample").err
 
 
@@ -127,6 +135,15 @@ def test_what_makes_no_sense_for_shapes_is_refused(pcnet, words, message):
     result = pcnet(*words)
     assert result.status == 1 and message in result.err
     assert not Path("out.ply").exists() and len(list(Path("pcnet-work/runs").iterdir())) == 2
+
+
+@pytest.mark.parametrize("name", ["classes", "parts"])
+def test_a_batch_of_one_shape_trains(pcnet, name):
+    data = load_model(name).card.trained_on.name
+    assert (
+        pcnet("train", "psicnn", "--data", data, "--epochs", 1, "--set", "batch_size=1", "--set", "widths=8,8").status
+        == 0
+    )
 
 
 def test_a_scan_goes_to_the_newest_model_of_scans_past_those_of_shapes(pcnet, trained):

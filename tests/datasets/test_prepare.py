@@ -4,10 +4,13 @@ import laspy
 import numpy as np
 import plyfile
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.kind import Blocks
 from pcnet_cli.datasets.prepare import open_dataset, prepare
+from pcnet_cli.datasets.prepare_scans import parse_blocks
 from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.errors import InputError
@@ -173,3 +176,31 @@ def test_a_rare_class_is_drawn_far_more_often_than_it_occurs(workspace, tmp_path
         return np.mean([1 in sampler.draw(step, 0)[1] for step in range(60)])
 
     assert share_of_blocks_with_it() > 0.3 > 0.1 > share_of_blocks_with_it("balance=0")
+
+
+def test_gaps_in_colour_and_classes_are_reported(workspace, tmp_path, caplog):
+    write_scene(tmp_path / "survey/train/coloured.las", red=900, classification=[9] + [2, 6] * 1499 + [2])
+    write_scene(tmp_path / "survey/train/plain.las", 1, codes=(2, 5))
+    write_scene(tmp_path / "survey/val/a.las", 2, codes=(2, 6, 17), red=900)
+    prepare(workspace, "scans", tmp_path / "survey")
+    assert "1 of 3 files have no colour: train/plain.las" in caplog.text
+    for gap in ("'water' is rare", "'bridge deck' has no training", "'high vegetation' has no validation"):
+        assert gap in caplog.text
+
+
+centimetres = st.integers(10, 100_000).map(lambda size: size / 100)
+
+
+@given(centimetres, st.none() | centimetres, st.sampled_from(["x", "X", " × "]))
+def test_block_sizes_read_back(side, height, times):
+    assert parse_blocks(times.join(f"{size:g}" for size in (side, side, height) if size)) == Blocks(side, height)
+
+
+@given(st.text(max_size=8) | st.lists(st.text("0159.-e²٣", max_size=4), max_size=3).map(lambda s: "x".join(s[:1] + s)))
+def test_any_blocks_are_of_a_usable_size_or_refused(text):
+    try:
+        blocks = parse_blocks(text)
+    except InputError as error:
+        assert repr(text) in str(error)
+    else:
+        assert 0.1 <= blocks.side <= 1000 and (blocks.height is None or 0.1 <= blocks.height <= 1000)

@@ -31,6 +31,11 @@ def test_folders_name_the_class_and_the_split(tmp_path, expected):
     assert listed(write(tmp_path, *expected)) == expected
 
 
+def test_spellings_of_one_name_are_one_class(tmp_path):
+    found = listed(write(tmp_path, "test/Tea_Cup/a.xyz", "train/tea cup/a.xyz", "train/pan/a.xyz"))
+    assert [category for category, _ in found.values()] == ["Tea_Cup", "pan", "Tea_Cup"]
+
+
 def test_what_is_no_shape_is_skipped(tmp_path):
     write(tmp_path, "set/cup/a.xyz", "set/pan/a.xyz", "set/cup/._a.xyz", "set/cup/a.jpg", "__MACOSX/set/cup/a.xyz")
     (tmp_path / "set/cup/README.txt").write_text("Scanned in May.\n")

@@ -45,6 +45,29 @@ def test_other_shifts_keep_the_accuracy(model, scan, labels):
     assert agreement(moved, scan.codes) > agreement(labels, scan.codes) - 0.01
 
 
+def test_a_steep_slope_is_still_ground(model, scan):
+    sloped = scan.xyz.copy()
+    sloped[:, 2] += 0.3 * (sloped[:, 0] - sloped[:, 0].min())
+    assert np.mean(model.predict(replace(scan, xyz=sloped)).labels[scan.codes == 2] == 2) > 0.9
+
+
+def test_a_finer_scale_in_the_file_keeps_the_labels(model, scan, labels):
+    finer = scan.xyz + np.random.default_rng(0).integers(-4, 5, scan.xyz.shape) / 1000
+    assert agreement(model.predict(replace(scan, xyz=finer)).labels, labels) > 0.98
+
+
+def test_a_ten_times_denser_scan_keeps_the_accuracy(model, scan, labels):
+    dense = select(scan, np.tile(np.arange(len(scan)), 10))
+    dense.xyz[:] += np.random.default_rng(0).normal(size=dense.xyz.shape) * (0.05, 0.05, 0.01)
+    assert agreement(model.predict(dense).labels, dense.codes) > agreement(labels, scan.codes) - 0.03
+
+
+def test_the_edges_of_blocks_are_as_accurate_as_their_insides(model, scan, labels):
+    core, is_right = model.card.sampling.core, labels == scan.codes
+    at_edge = ((scan.xyz[:, :2] + 1) % core < 2).any(axis=1)
+    assert is_right[at_edge].mean() > is_right[~at_edge].mean() - 0.02
+
+
 def test_point_order_and_the_inputs_labels_change_nothing(model, scan, labels):
     order = np.random.default_rng(0).permutation(len(scan))
     assert agreement(model.predict(replace(select(scan, order), codes=scan.codes)).labels, labels[order]) == 1

@@ -23,6 +23,12 @@ def test_curves_show_each_column_and_mark_the_best_score(tmp_path, drawn):
     assert rate.lines[0].get_ydata().tolist() == [0.1, 0.2, 0.1, 0.01]
 
 
+def test_of_equal_scores_the_one_whose_weights_are_kept_is_marked(tmp_path, drawn):
+    (tmp_path / "metrics.csv").write_text(HEADER + "1,1,5,0.1,2,1\n2,2,9,0.2,1.5,1\n3,3,14,0.1,1,0.75\n")
+    save_curves(tmp_path / "metrics.csv", tmp_path / "curves.png", "run")
+    assert drawn[0].axes[1].lines[1].get_xydata().tolist() == [[2, 1]]
+
+
 def test_one_row_without_validation_shows_as_a_dot(tmp_path, drawn):
     (tmp_path / "metrics.csv").write_text(HEADER + "1,0.5,5,0.1,2,\n")
     save_curves(tmp_path / "metrics.csv", tmp_path / "curves.png", "run", metric="accuracy")

@@ -1,0 +1,35 @@
+"""What `eval` says of some exams, and where their picture goes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pcnet_cli.engine.evaluation import Exam, evaluate
+from pcnet_cli.engine.published import published
+from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.progress import Progress, silent
+from pcnet_cli.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Report:
+    facts: dict[str, Any]
+    confusion: Confusion
+    title: str
+    picture: Path
+
+
+def report_on(workspace: Workspace, exams: list[Exam], votes: int = 1, progress: Progress = silent) -> Report:
+    """The pooled scores, beside those of a single pass and of the paper where there are any."""
+    first, names, confusion = exams[0], [exam.model.name for exam in exams], evaluate(exams, votes, progress)
+    facts: dict[str, Any] = {"models": names, "split": first.split, **confusion.scores()}
+    if votes > 1:
+        single = evaluate(exams, 1, progress).scores()
+        facts |= {"votes": votes, "single_pass": {k: v for k, v in single.items() if k.endswith(("iou", "accuracy"))}}
+    if paper := published(exams, votes):
+        facts["published"] = paper
+    variant = "-pooled" * (len(exams) > 1) + f"-{votes}-votes" * (votes > 1)
+    name, model = f"confusion-{first.dataset.name}-{first.split}{variant}.png", first.model
+    is_run = model.path.parent.parent == workspace.runs.folder
+    picture = model.path.with_name(name) if is_run else workspace.scores / f"{Path(model.name).stem}-{name}"
+    return Report(facts, confusion, f"{', '.join(names)} on {first.dataset.name}, {first.split}", picture)
