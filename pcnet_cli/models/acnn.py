@@ -32,11 +32,11 @@ class AnnularShape(Settings):
 
     centres: tuple[Count, ...] = Field((512, 128), min_length=1, max_length=len(RADII))
     """One per ring layer."""
-    reduction: int = Field(1, ge=1)
+    reduction: int = Field(1, ge=1, le=1024)
     """A layer has at least this many times fewer centres than points, so that small clouds cost little."""
     neighbours: tuple[Width, Width] = (16, 48)
     """The most members of an inner and of an outer ring."""
-    scale: float = Field(1, gt=0, le=10)
+    scale: float = Field(1, ge=0.01, le=10)
     """Of all radii."""
     width: Width = 32
     """An inner ring of the first layer has 1, 1 and 2 times as many channels. Outer rings and layers double them."""

@@ -93,7 +93,7 @@ class Augmentation(Settings):
     """The standard deviation of an added slope."""
     thinning: float = Field(1, gt=0, le=1)
     """Half of the samples keep a share of their points between this and 1."""
-    jitter: float = Field(0, ge=0)
+    jitter: float = Field(0, ge=0, le=1)
     """The standard deviation of each coordinate's noise, in metres or in a shape's radii."""
     lighting: Share = 0
     """The standard deviation of the logarithm of a change in exposure."""

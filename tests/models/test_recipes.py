@@ -20,7 +20,13 @@ def test_one_value_is_a_list_of_one():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("rate=1", "knows no 'rate'"), ("widths", "Cannot read"), ("dropout=2", "dropout"), ("tilt=nan", "tilt")],
+    [
+        ("rate=1", "knows no 'rate'"),
+        ("widths", "Cannot read"),
+        ("dropout=2", "dropout"),
+        ("tilt=nan", "tilt"),
+        ("jitter=1e30", "jitter"),
+    ],
 )
 def test_a_bad_change_is_named(change, message):
     with pytest.raises(InputError, match=message):
