@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import torch
 
 from pcnet_cli import kernels
 from pcnet_cli.cloud import Array
@@ -20,6 +19,7 @@ class Peer:
     run: Callable[[Problem, int], Any]
     rows: Callable[[Problem, Any], Array]
     """From a cloud and what `run` gave for it. This is not timed."""
+    takes_batches: bool = False
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,7 @@ def octree(problem: Problem) -> Contest:
     def leaf_sizes(cloud: Problem, leaves: Any) -> Array:
         return np.bincount(leaves)[leaves, None]
 
-    # ocnn takes the same cells if its box ends just beyond the last point.
-    boxes = {}
-    for cloud in problem.apart():
-        low, high = torch.from_numpy(cloud.points).aminmax(dim=0)
-        boxes[cloud.points.ctypes.data] = low, high + (high - low).clamp(min=1e-9) * 3e-7
-    rivals = {"ocnn": Peer(lambda p, threads: peers.ocnn_octree(p, threads, *boxes[p.points.ctypes.data]), leaf_sizes)}
+    rivals = {"ocnn": Peer(partial(peers.ocnn_octree, given=peers.ocnn_input(problem)), leaf_sizes, takes_batches=True)}
     return Contest(
         "Octree",
         lambda p: kernels.build_octree(p.points, DEPTH, row_splits=p.row_splits).parents[0],

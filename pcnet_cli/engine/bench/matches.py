@@ -23,13 +23,14 @@ SMALL = 20_000
 
 def match(contest: Contest, problem: Problem, ours: Mapping[str, Problem], seconds: float) -> dict[str, Timing]:
     """`ours` names the forms in which our kernel gets the problem. A peer that is absent or disagrees is left out."""
-    expected, clouds = contest.rows(problem, contest.ours(problem)), list(problem.apart())
+    expected = contest.rows(problem, contest.ours(problem))
     rivals: dict[str, Callable[[], Any]] = {}
     for name, form in ours.items():
         found = contest.rows(problem, _as_arrays(contest.ours(form)))
         if _agrees(contest, name, found, expected):
             rivals[name] = partial(contest.ours, form)
     for name, peer in contest.peers.items():
+        clouds = [problem] if peer.takes_batches else list(problem.apart())
         try:
             run = _quickest_way(peer, clouds)
             found = np.concatenate([peer.rows(*pair) for pair in zip(clouds, run(), strict=True)])

@@ -92,12 +92,21 @@ def fpsample_farthest(cloud: Problem, threads: int) -> Any:
     return fpsample.bucket_fps_kdline_sampling(cloud.points, cloud.picks, height, start_idx=0)
 
 
-def ocnn_octree(cloud: Problem, threads: int, low: Any, high: Any) -> Any:
-    """Each point's leaf. It is given the bounds, which ours has to find."""
+def ocnn_input(problem: Problem) -> tuple[torch.Tensor, torch.Tensor]:
+    """The points and their clouds. It wants them within -1 to 1, and filling that cube gives it our cells."""
+    clouds = [cloud.points - cloud.points.min(0).astype(float) for cloud in problem.apart()]
+    cubes = [(cloud / cloud.max(0).clip(min=1e-30) * 2 - 1).clip(max=1 - 1e-6) for cloud in clouds]
+    numbers = np.arange(len(clouds)).repeat(list(map(len, clouds)))
+    return torch.from_numpy(np.concatenate(cubes)).float(), torch.from_numpy(numbers[:, None])
+
+
+def ocnn_octree(problem: Problem, threads: int, given: tuple[torch.Tensor, torch.Tensor]) -> Any:
+    """Each point's leaf, for a whole batch."""
     import ocnn
 
-    octree = ocnn.octree.Octree(DEPTH, full_depth=2)
-    return octree.build_octree(ocnn.octree.Points(torch.from_numpy(cloud.points)), low, high).numpy()
+    clouds = 1 if problem.row_splits is None else len(problem.row_splits) - 1
+    points = ocnn.octree.Points(given[0], batch_id=given[1], batch_size=clouds)
+    return ocnn.octree.Octree(DEPTH, full_depth=2, batch_size=clouds).build_octree(points).numpy()
 
 
 def scipy_rings(cloud: Problem, threads: int, inner: float, outer: float, k: int) -> tuple[Array, Array]:
