@@ -40,12 +40,12 @@ def pytest_configure(config):
 def simulate_cuda():
     """Send CPU tensors through the CUDA drivers, with few threads, since each is a Python thread."""
     assert os.environ.get("NUMBA_ENABLE_CUDASIM") == "1", "the simulator needs NUMBA_ENABLE_CUDASIM=1"
-    from pcnet_cli.kernels.backend import cpu, functions, gpu, shares
+    from pcnet_cli.kernels.backend import cpu, functions, gpu, shares, simd
 
-    functions.LANES = gpu.LANES = shares.LANES = 2
+    functions.LANES = gpu.LANES = shares.LANES = simd.LANES = 2
     gpu.BLOCK = 4
 
-    def launch(body, layout, count, arguments):
+    def launch(body, layout, count, arguments, is_large):
         views = tuple(np.from_dlpack(a.detach()) if torch.is_tensor(a) else a for a in arguments)
         gpu.driver(body, layout)[gpu.block_count(count, layout), gpu.BLOCK](count, views)
 

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from pcnet_cli import kernels
-from pcnet_cli.kernels import bins, segments, surfaces
+from pcnet_cli.kernels import bins, sampling, segments, surfaces
 from pcnet_cli.kernels.backend import Kernel
 from pcnet_cli.kernels.octree import segments_of
 
@@ -32,6 +32,8 @@ def use_every_kernel():
     bins.child_bins(points, level)
     kernels.radius_neighbors(points, 0.1)
     kernels.ring_neighbors(points, kernels.estimate_normals(points), kernels.farthest_points(points, 5), 0.0, 0.5, 4)
+    with mock.patch.object(sampling, "SMALL", 0):
+        kernels.farthest_points(points.double(), 5)
     segments.invert(level.children)
     segments.segment_sum(points, segments_of(level))
     segments.spread(level.positions, segments_of(level))
@@ -61,8 +63,13 @@ def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, arguments_o
     (tmp_path / "kernel.ptx").write_text(ptx)
     command = [pathfinder.find_nvidia_binary_utility("ptxas"), "-arch=sm_90", "-v", "kernel.ptx", "-o", "kernel.cubin"]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
-    assert not re.search(r"\.f64\b", ptx)
-    if kernel.body.__name__ in ("_nearest", "_within", "_pick"):  # a fused product would break ties unlike the CPU
+    assert kernel.body.__name__ == "_subtract" or not re.search(r"\.f64\b", ptx)  # that one centres float64 input
+    if kernel.body.__name__ in (
+        "_nearest",
+        "_within",
+        "_pick",
+        "_pick_among_all",
+    ):  # a fused product would break ties unlike the CPU
         assert "mul.rn.f32" in ptx and "fma.rn.f32" not in ptx
     assert not re.search(r"[1-9]\d* bytes (stack frame|spill)", report)
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import Lane, columns, device_function, row_kernel
+from pcnet_cli.kernels.backend import Lane, columns, device_function, empty, kernel, row_kernel
 from pcnet_cli.kernels.packing import Packed, part_of
-from pcnet_cli.kernels.vectors import row_of
 
 KEY_BITS = 63
+SMALLEST_CELL = np.finfo(np.float32).tiny
 
 
 def most_bits(clouds: int) -> int:
@@ -19,29 +19,45 @@ def most_bits(clouds: int) -> int:
     return (KEY_BITS - (clouds - 1).bit_length()) // 3
 
 
-def morton_sort(packed: Packed, origins: Tensor, cells: Tensor, bits: int) -> tuple[Tensor, Tensor]:
-    """Sort each cloud on a grid of 2**bits cells per axis. `origins` and the cell sizes are (B, 3).
+def box_grids(corners: Tensor, bits: int, is_cubic: bool) -> Tensor:
+    """Grids that fill the boxes with these `Packed.corners`, or the cubes around them."""
+    grids = torch.empty_like(corners)
+    _box_grids(len(corners), corners, bits, is_cubic, grids)
+    return grids
+
+
+def morton_sort(packed: Packed, grids: Tensor, bits: int) -> tuple[Tensor, Tensor]:
+    """Sort each cloud on a grid of 2**bits cells per axis. `grids` is (B, 6): the origin, and the cell's size.
 
     Returns the sorted keys and the order. Points beyond the grid join its outermost cells.
     """
-    keys = packed.row_splits.new_empty(len(packed.points))
-    _morton_keys(
-        len(packed) * packed.parts, packed.points.view(-1), packed.row_splits, packed.parts, origins, cells, bits, keys
-    )
-    return sort_keys(keys, 3 * bits + (len(packed) - 1).bit_length())
+    keys, parts = empty(packed.row_splits, len(packed.points)), packed.parts
+    row_bits = _row_bits(keys, 3 * bits + (len(packed) - 1).bit_length())
+    _morton_keys(len(packed) * parts, packed.points.view(-1), packed.row_splits, parts, grids, bits, row_bits, keys)
+    return _sorted(keys, row_bits)
 
 
 def sort_keys(keys: Tensor, bits: int) -> tuple[Tensor, Tensor]:
     """A stable sort of int64 keys below 2**bits: the sorted keys and the order."""
-    row_bits = len(keys).bit_length()
-    if keys.is_cuda or bits + row_bits > KEY_BITS:
+    if row_bits := _row_bits(keys, bits):
+        keys = torch.arange(len(keys)).add_(keys, alpha=1 << row_bits)
+    return _sorted(keys, row_bits)
+
+
+def _row_bits(keys: Tensor, bits: int) -> int:
+    """NumPy sorts bare values with SIMD, several times faster than any argsort. So the row rides in the low bits."""
+    return 0 if keys.is_cuda or bits + len(keys).bit_length() > KEY_BITS else len(keys).bit_length()
+
+
+def _sorted(keys: Tensor, row_bits: int) -> tuple[Tensor, Tensor]:
+    if not row_bits:
         keys, order = keys.sort(stable=True)
         return keys, order
-    # NumPy sorts bare values with SIMD, several times faster than any argsort. So the row rides in the low bits.
-    tagged = keys.numpy() << row_bits
-    tagged |= np.arange(len(keys))
+    tagged = keys.numpy()
     tagged.sort()
-    return torch.from_numpy(tagged >> row_bits), torch.from_numpy(tagged & ((1 << row_bits) - 1))
+    order = tagged & ((1 << row_bits) - 1)
+    tagged >>= row_bits
+    return keys, torch.from_numpy(order)
 
 
 @device_function
@@ -64,6 +80,21 @@ def _every_third_bit(value: int) -> int:
     return (value | value << 2) & 0x1249249249249249
 
 
+@device_function
+def _six(values: Array) -> tuple[Any, ...]:
+    return values[0], values[1], values[2], values[3], values[4], values[5]
+
+
+@kernel
+def _box_grids(cloud: int, corners: Array, bits: int, is_cubic: bool, grids: Array) -> None:
+    box = corners[cloud]
+    longest = max(max(-box[3] - box[0], -box[4] - box[1]), -box[5] - box[2])
+    for axis in range(3):
+        # A flat cloud has no extent on one axis, and any cell size there gives the same order.
+        side = longest if is_cubic else -box[3 + axis] - box[axis]
+        grids[cloud, axis], grids[cloud, 3 + axis] = box[axis], max(side / np.float32(1 << bits), SMALLEST_CELL)
+
+
 @row_kernel
 def _morton_keys(
     item: int,
@@ -71,17 +102,17 @@ def _morton_keys(
     flat_points: Array,
     row_splits: Array,
     parts: int,
-    origins: Array,
-    cells: Array,
+    grids: Array,
     bits: int,
+    row_bits: int,
     keys: Array,
 ) -> None:
     """The points come flat, because the loop vectorises only if the compiler knows their stride."""
     cloud, start, stop = part_of(item, parts, row_splits)
     own_points, own_keys = flat_points[3 * start : 3 * stop], keys[start:stop]
-    (x0, y0, z0), (dx, dy, dz) = row_of(origins, cloud), row_of(cells, cloud)
+    (x0, y0, z0, dx, dy, dz), row_mask = _six(grids[cloud]), (1 << row_bits) - 1
     for row in columns(lane, stop - start):
         x = cell_index(own_points[3 * row], x0, dx, bits)
         y = cell_index(own_points[3 * row + 1], y0, dy, bits)
         z = cell_index(own_points[3 * row + 2], z0, dz, bits)
-        own_keys[row] = cloud << 3 * bits | interleave(x, y, z)
+        own_keys[row] = (cloud << 3 * bits | interleave(x, y, z)) << row_bits | (start + row) & row_mask

@@ -1,31 +1,39 @@
 """Exact nearest neighbours, radius search, and the weights that interpolate between neighbours."""
 
-import math
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import Lane, kernel, new_scratch, own_scratch, own_share, row_kernel
-from pcnet_cli.kernels.packing import Values, as_count, cloud_of, like, pack_queries
+from pcnet_cli.kernels.backend import Lane, empty, new_scratch, own_scratch, own_share, share_kernel
+from pcnet_cli.kernels.backend.simd import (
+    append_exactly,
+    counting,
+    first_place,
+    how_many,
+    load,
+    square_root,
+    store_until,
+    where,
+    width,
+)
+from pcnet_cli.kernels.packing import Values, as_k, like, pack_queries
 from pcnet_cli.kernels.search import (
     BEYOND_ALL,
     INDEX_MASK,
     first_key_at,
     gather_closest,
     key_value,
-    make_key,
+    keys_at,
     next_leaf,
     next_packet,
-    positions_in,
     scratch_size,
-    sorted_at,
-    squared_distance,
+    span_of,
     start_walk,
 )
 from pcnet_cli.kernels.tree import SearchTree, Sorted, spatial_sort
-from pcnet_cli.kernels.vectors import point_at, points_from
+from pcnet_cli.kernels.vectors import dot, minus, point_at, points_from
 
 SMALLEST_SQUARE = 1e-10
 
@@ -80,8 +88,8 @@ def sort_queries(tree: SearchTree, queries: Any, row_splits: Any = None) -> Sort
 
 
 def nearest(tree: SearchTree, k: int, queries: Sorted) -> tuple[Tensor, Tensor]:
-    k = as_count(k, "k")
-    indices, distances = queries.indices.new_empty(len(queries), k), queries.coordinates.new_empty(len(queries), k)
+    k = as_k(k)
+    indices, distances = empty(queries.indices, len(queries), k), empty(queries.coordinates, len(queries), k)
     scratch = new_scratch(len(queries), scratch_size(k), indices.device)
     _nearest(len(scratch), *tree.arrays, *queries.arrays, scratch, indices, distances)
     return indices, distances
@@ -91,12 +99,12 @@ def within(tree: SearchTree, radius: float, queries: Sorted) -> tuple[Tensor, Te
     if not radius >= 0:
         raise ValueError(f"radius must be at least 0, not {radius}")
     limit = first_key_at(float(np.nextafter(np.float32(radius), np.float32(np.inf))))
-    counts = queries.indices.new_zeros(len(queries) + 1)
-    _within(len(queries), *tree.arrays, *queries.arrays, limit, counts, counts.new_empty(0))
+    counts, scratch = queries.indices.new_zeros(len(queries) + 1), new_scratch(len(queries), 1, queries.indices.device)
+    _within(len(scratch), *tree.arrays, *queries.arrays, limit, scratch, counts, counts.new_empty(0))
     splits = counts.cumsum(0)
-    indices = splits.new_empty(int(splits[-1]))
+    indices = empty(splits, int(splits[-1]))
     if len(indices):
-        _within(len(queries), *tree.arrays, *queries.arrays, limit, splits, indices)
+        _within(len(scratch), *tree.arrays, *queries.arrays, limit, scratch, splits, indices)
     return indices, splits
 
 
@@ -108,7 +116,7 @@ def three_nearest(tree: SearchTree, queries: Sorted) -> tuple[Tensor, Tensor]:
     return indices.where(indices >= 0, indices[:, :1]), weights.div_(weights.sum(1, keepdim=True))
 
 
-@row_kernel
+@share_kernel
 def _nearest(
     row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
     queries: Array, query_order: Array, query_splits: Array, scratch: Array, indices: Array, distances: Array,
@@ -120,29 +128,44 @@ def _nearest(
         cloud, size = next_packet(first, stop, query_splits)
         hint = gather_closest(tree, cloud, points_from(queries, first, stop), size, k, 0, BEYOND_ALL, hint, own)
         for place in range(size):
-            query, count, keys = query_order[first + place], own[place], own[sorted_at(place, k) :]
-            for slot in range(k):
-                indices[query, slot] = keys[slot] & INDEX_MASK if slot < count else -1
-                distances[query, slot] = math.sqrt(key_value(keys[slot] if slot < count else BEYOND_ALL))
+            query, keys = query_order[first + place], own[keys_at(place, k) :]
+            for slot in range(0, k, width()):
+                found = where(counting(slot) < own[place], load(keys, slot, k, 0), BEYOND_ALL)
+                store_until(indices[query], slot, k, where(found < BEYOND_ALL, found & INDEX_MASK, -1))
+                store_until(distances[query], slot, k, square_root(key_value(found)))
         first += size
 
 
-@kernel
+@share_kernel
 def _within(
-    position: int, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
-    queries: Array, query_order: Array, query_splits: Array, limit: int, splits: Array, indices: Array,
+    row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
+    queries: Array, query_order: Array, query_splits: Array, limit: int, scratch: Array, splits: Array, indices: Array,
 ) -> None:  # fmt: skip
-    """List a query's neighbours in `indices` or, if that is empty, put their count in `splits`."""
-    tree, point, query = (coordinates, order, roots, boxes, links), point_at(queries, position), query_order[position]
-    slot, stop = (splits[query], splits[query + 1]) if len(indices) else (0, 0)
-    node, trail = start_walk(tree, cloud_of(position, query_splits))
-    while True:
-        node, trail, is_found = next_leaf(tree, point, 0, limit, node, trail)
-        if not is_found:
-            break
-        for member in positions_in(links, node):
-            if slot < stop:
-                indices[slot] = order[member]  # kept only if the slot moves on
-            slot += int(make_key(squared_distance(point, coordinates, member), 0) < limit)
-    if not len(indices):
-        splits[query + 1] = slot
+    """List each query's neighbours in `indices` or, if that is empty, put their count in `splits`."""
+    tree, slots, is_counting = (
+        (coordinates, order, roots, boxes, links),
+        scratch[row][own_scratch(lane)],
+        not len(indices),
+    )
+    first, stop = own_share(row, lane, len(scratch), len(query_order))
+    while first < stop:
+        (cloud, size), packet = next_packet(first, stop, query_splits), points_from(queries, first, stop)
+        for place in range(size):
+            slots[place] = 0 if is_counting else splits[query_order[first + place]]
+        (node, trail), limits = start_walk(tree, cloud), where(counting(0) < size, limit, 0)
+        while trail:
+            node, trail, seekers = next_leaf(tree, packet, 0, limits, node, trail)
+            begin, end = span_of(links, node, seekers != 0)
+            for start in range(begin, end, width()):
+                members, numbers, waiting = points_from(coordinates, start, end), load(order, start, end, 0), seekers
+                while waiting:
+                    place, waiting = first_place(waiting), waiting & (waiting - 1)
+                    offsets = minus(members, point_at(queries, first + place))
+                    is_near = dot(offsets, offsets) < key_value(limit)
+                    if is_counting:
+                        slots[place] += how_many(is_near)
+                    else:
+                        slots[place] = append_exactly(indices, slots[place], numbers, is_near)
+        for place in range(size if is_counting else 0):
+            splits[query_order[first + place] + 1] = slots[place]
+        first += size

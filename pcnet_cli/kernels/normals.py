@@ -4,15 +4,28 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import device_function, kernel
+from pcnet_cli.kernels.backend import Lane, device_function, empty, row_kernel
+from pcnet_cli.kernels.backend.simd import counting, rows_of, square_root, take, where, wide_columns, width
 from pcnet_cli.kernels.neighbors import nearest
 from pcnet_cli.kernels.packing import Values, like
 from pcnet_cli.kernels.tree import SearchTree
-from pcnet_cli.kernels.vectors import ONE, ZERO, Point, combine, cross, dot, minus, row_of, scaled, tangents, unit
+from pcnet_cli.kernels.vectors import (
+    ONE,
+    ZERO,
+    Point,
+    combine,
+    cross,
+    dot,
+    either,
+    minus,
+    one_of,
+    scaled,
+    tangents,
+    unit,
+)
 
 FACING = (np.float32(2 / 7), np.float32(3 / 7), np.float32(6 / 7))
 """Every normal has a positive share of this unit vector. It is oblique, so that no floor or wall is on the edge."""
@@ -20,6 +33,7 @@ FACING = (np.float32(2 / 7), np.float32(3 / 7), np.float32(6 / 7))
 Matrix = tuple[Point, Point, Point]
 
 HALF, THIRD, ROOT_THREE, TWO, THREE, SIX = map(np.float32, (1 / 2, 1 / 3, math.sqrt(3), 2, 3, 6))
+BLOCK = 32
 SMALLEST_TRACE = np.float32(1e-30)
 ISOTROPIC = np.float32(1e-6)
 
@@ -38,23 +52,26 @@ def normals_of(tree: SearchTree, k: int = 10) -> Tensor:
 
 def normals_from(tree: SearchTree, neighbors: Tensor) -> Tensor:
     points = tree.packed.points
-    normals = torch.empty_like(points)
-    _normals(len(points), points, neighbors, normals)
+    normals = empty(points, len(points), 3)
+    _normals(-(-len(points) // BLOCK), points, neighbors, normals)
     return normals
 
 
 @device_function
-def _covariance(points: Array, neighbors: Array) -> Matrix:
+def _covariance(points: Array, neighbors: Array, rows: Any) -> Matrix:
     """Scaled to a trace of 1. Offsets from the nearest neighbour are exact where coordinates would not be."""
-    origin, total, count = row_of(points, neighbors[0]), (ZERO, ZERO, ZERO), 0
-    while count < len(neighbors) and neighbors[count] >= 0:
-        total = combine(ONE, total, ONE, minus(row_of(points, neighbors[count]), origin))
-        count += 1
-    mean = scaled(total, ONE / np.float32(count))
-    xx = xy = xz = yy = yz = zz = ZERO
-    for slot in range(count):
-        x, y, z = minus(minus(row_of(points, neighbors[slot]), origin), mean)
+    nearest = take(neighbors[:, 0], rows)
+    origin = rows_of(points, nearest)
+    total = minus(origin, origin)
+    xx = xy = xz = yy = yz = zz = total[0]
+    count = total[0] + ONE
+    for slot in range(1, neighbors.shape[1]):
+        others = take(neighbors[:, slot], rows)
+        x, y, z = minus(rows_of(points, where(others >= 0, others, nearest)), origin)
+        total, count = (total[0] + x, total[1] + y, total[2] + z), count + where(others >= 0, ONE, ZERO)
         xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
+    x, y, z = scaled(total, ONE / square_root(count))
+    xx, xy, xz, yy, yz, zz = xx - x * x, xy - x * y, xz - x * z, yy - y * y, yz - y * z, zz - z * z
     scale = ONE / max(xx + yy + zz, SMALLEST_TRACE)
     return scaled((xx, xy, xz), scale), scaled((xy, yy, yz), scale), scaled((xz, yz, zz), scale)
 
@@ -63,16 +80,14 @@ def _covariance(points: Array, neighbors: Array) -> Matrix:
 def _least_eigenvector(matrix: Matrix) -> Point:
     """Only the eigenvalue that stands apart from the other two is well conditioned, so start from that one."""
     a, b, c = _shifted(matrix, (matrix[0][0] + matrix[1][1] + matrix[2][2]) * THIRD)
-    spread = math.sqrt((dot(a, a) + dot(b, b) + dot(c, c)) / SIX)
-    if spread < ISOTROPIC:
-        return FACING
+    spread = square_root((dot(a, a) + dot(b, b) + dot(c, c)) / SIX)
     # These rows have the eigenvalues 2 cos(t), for the three t where cos(3t) is half their determinant.
-    rows = scaled(a, ONE / spread), scaled(b, ONE / spread), scaled(c, ONE / spread)
+    scale = ONE / max(spread, ISOTROPIC)
+    rows = scaled(a, scale), scaled(b, scale), scaled(c, scale)
     determinant = dot(rows[0], cross(rows[1], rows[2]))
-    apart = _largest_root(abs(determinant))
-    if determinant < 0:
-        return _null_vector(_shifted(rows, -apart))
-    return _least_across(rows, _null_vector(_shifted(rows, apart)))
+    root, is_least = _largest_root(abs(determinant)), determinant < ZERO
+    apart = _null_vector(_shifted(rows, where(is_least, ZERO - root, root)))
+    return either(spread < ISOTROPIC, FACING, either(is_least, apart, _least_across(rows, apart)))
 
 
 @device_function
@@ -80,7 +95,7 @@ def _largest_root(constant: float) -> Any:
     """Of x³ - 3x = constant, for 0 to 2. It lies between √3 and 2, where two Newton steps leave only rounding."""
     root = ROOT_THREE + (TWO - ROOT_THREE) * HALF * constant
     for _ in range(2):
-        root -= (root * (root * root - THREE) - constant) / (THREE * (root * root - ONE))
+        root = root - (root * (root * root - THREE) - constant) / (THREE * (root * root - ONE))
     return root
 
 
@@ -99,7 +114,7 @@ def _null_vector(matrix: Matrix) -> Point:
 
 @device_function
 def _longer(a: Point, b: Point) -> Point:
-    return a if dot(a, a) >= dot(b, b) else b
+    return either(dot(a, a) >= dot(b, b), a, b)
 
 
 @device_function
@@ -109,13 +124,16 @@ def _least_across(matrix: Matrix, axis: Point) -> Point:
     mapped_u = dot(matrix[0], u), dot(matrix[1], u), dot(matrix[2], u)
     mapped_v = dot(matrix[0], v), dot(matrix[1], v), dot(matrix[2], v)
     half_gap, mixed = HALF * (dot(u, mapped_u) - dot(v, mapped_v)), dot(u, mapped_v)
-    radius = math.sqrt(half_gap * half_gap + mixed * mixed)
-    if radius < ISOTROPIC:
-        return u
-    return unit(_longer(combine(-mixed, u, half_gap + radius, v), combine(half_gap - radius, u, mixed, v)))
+    radius = square_root(half_gap * half_gap + mixed * mixed)
+    least = _longer(combine(ZERO - mixed, u, half_gap + radius, v), combine(half_gap - radius, u, mixed, v))
+    return either(radius < ISOTROPIC, u, unit(least))
 
 
-@kernel
-def _normals(row: int, points: Array, neighbors: Array, normals: Array) -> None:
-    normal = _least_eigenvector(_covariance(points, neighbors[row]))
-    normals[row, 0], normals[row, 1], normals[row, 2] = scaled(normal, ONE if dot(normal, FACING) >= 0 else -ONE)
+@row_kernel
+def _normals(block: int, lane: Lane, points: Array, neighbors: Array, normals: Array) -> None:
+    for offset in wide_columns(lane, min(BLOCK, len(points) - block * BLOCK)):
+        first = block * BLOCK + offset
+        normal = _least_eigenvector(_covariance(points, neighbors, min(counting(first), len(points) - 1)))
+        normal = scaled(normal, where(dot(normal, FACING) >= ZERO, ONE, -ONE))
+        for row in range(first, min(first + width(), len(points))):
+            normals[row, 0], normals[row, 1], normals[row, 2] = one_of(normal, row - first)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Any, Generic
 
 import numpy as np
@@ -10,13 +9,13 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import device_function, kernel
-from pcnet_cli.kernels.morton import morton_sort, most_bits
-from pcnet_cli.kernels.packing import Packed, Values, like, pack, per_row
+from pcnet_cli.kernels.backend import device_function, empty, kernel
+from pcnet_cli.kernels.backend.simd import append_exactly, counting, how_many, load, store_until, width
+from pcnet_cli.kernels.morton import box_grids, morton_sort, most_bits
+from pcnet_cli.kernels.packing import Packed, Values, cloud_of, like, pack, parts_of, per_row
 from pcnet_cli.kernels.segments import Segments
-from pcnet_cli.kernels.vectors import ZERO
+from pcnet_cli.kernels.vectors import ONE, ZERO
 
-POINTS_PER_RUN = 128
 ALL_BITS = 2**63 - 1
 
 
@@ -59,13 +58,12 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
     the origin, and a cloud has as many roots as it needs.
     """
     packed = pack(points, row_splits)
-    levels = []
-    for level in octree_levels(packed, depth, cell):
-        if packed.medians is not None:
+    levels = octree_levels(packed, depth, cell)
+    if packed.medians is not None:
+        for index, level in enumerate(levels):
             medians = per_row(packed.medians, level.row_splits, len(level.positions))
-            level = replace(level, positions=level.positions + medians)
-        levels.append(Level(*(like(points, part) for part in vars(level).values())))
-    return Octree(tuple(levels))
+            levels[index] = replace(level, positions=level.positions + medians)
+    return Octree(tuple(Level(*[like(points, part) for part in vars(level).values()]) for level in levels))
 
 
 def voxel_thin(points: Values, size: float, *, row_splits: Any = None) -> Level[Values]:
@@ -80,105 +78,133 @@ def segments_of(level: Level[Tensor]) -> Segments:
 def octree_levels(packed: Packed, depth: int, cell: float | None) -> list[Level[Tensor]]:
     if not 0 <= depth <= most_bits(len(packed)):
         raise ValueError(f"depth must be between 0 and {most_bits(len(packed))} for {len(packed)} cloud(s)")
-    origins, cells, bits = _box_grid(packed, depth) if cell is None else _cubic_grid(packed, depth, cell)
-    keys, order = morton_sort(packed, origins, cells, bits)
-    positions, row_splits, radius = packed.points, packed.row_splits, cells.norm(dim=1) / 2
-    levels = []
-    for segments in _group(keys, order, depth + 1):
-        children, positions = positions, positions.new_empty(len(segments), 3)
-        _centroids(len(segments), children, segments.members, segments.splits, positions)
-        row_splits = torch.searchsorted(segments.splits, row_splits)
-        levels.append(Level(positions, segments.owners, segments.members, segments.splits, row_splits, radius))
-        radius = radius + radius
-    return levels
+    corners = packed.corners()
+    grids, bits = (
+        (box_grids(corners, depth, is_cubic=False), depth)
+        if cell is None
+        else _cubic_grids(packed, corners, depth, cell)
+    )
+    changes, order, numbers = _count(*morton_sort(packed, grids, bits), depth + 1)
+    nodes = numbers[:, -1].tolist()
+    children = [len(order), *nodes[:-1]]
+
+    # All levels share their arrays, and `starts` tells where each begins. A level's splits have one entry more.
+    starts = torch.from_numpy(np.cumsum([[0, *children], [0, *nodes]], axis=1)).to(order.device)
+    splits, parents = empty(order, sum(nodes) + len(nodes)), empty(order, sum(children))
+    positions, row_splits = empty(grids, sum(nodes), 3), order.new_empty(len(nodes), len(packed) + 1)
+    if not len(order):
+        splits.zero_()
+    _split_levels(numbers.shape[1] - 1, changes, numbers, starts, splits)
+    shared = packed.points, order, starts, splits, parents, positions
+    for level, count in enumerate(children):
+        # Levels follow one another, so each needs a launch of its own, until one thread can do all the rest.
+        parts = 1 if count < (64 if order.is_cuda else 16_384) else count // (4 if order.is_cuda else 2048)
+        _place_nodes(parts, level, level + 1 if parts > 1 else len(nodes), parts, *shared)
+        if parts == 1:
+            break
+    _cloud_starts(len(packed) + 1, packed.row_splits, starts, splits, row_splits)
+
+    in_place = torch.arange(nodes[0] if depth else 0, device=order.device)
+    radii = torch.outer(grids.new_tensor([2.0 ** (level - 1) for level in range(depth + 1)]), grids[:, 3:].norm(dim=1))
+    members = [order, *(in_place[:count] for count in children[1:])]
+    by_level = (
+        positions.split_with_sizes(nodes),
+        parents.split_with_sizes(children),
+        members,
+        splits.split_with_sizes([n + 1 for n in nodes]),
+    )
+    return list(map(Level, *by_level, row_splits.unbind(), radii.unbind()))
 
 
-def _box_grid(packed: Packed, depth: int) -> tuple[Tensor, Tensor, int]:
-    low, high = packed.bounds()
-    # A flat cloud has no extent on one axis, and any cell size there gives the same tree.
-    return low, ((high - low) / 2**depth).clamp(min=torch.finfo(torch.float32).tiny), depth
-
-
-def _cubic_grid(packed: Packed, depth: int, cell: float) -> tuple[Tensor, Tensor, int]:
+def _cubic_grids(packed: Packed, corners: Tensor, depth: int, cell: float) -> tuple[Tensor, int]:
     if not 0 < cell < math.inf:
         raise ValueError(f"the cell size must be positive, not {cell}")
-    low, high = packed.bounds()
+    low, negated_high = corners.nan_to_num(posinf=0).split(3, dim=1)
     root, medians = cell * 2**depth, 0 if packed.medians is None else packed.medians
     origins = (((low.double() + medians) / root).floor() * root - medians).float()
     cells = torch.full_like(low, cell)
-    bits = max(depth, int(((high - origins) / cells).max().clamp(max=2**62)).bit_length())
+    bits = max(depth, int(((-negated_high - origins) / cells).max().clamp(max=2**62)).bit_length())
     if bits > most_bits(len(packed)):
         raise ValueError(f"cells of {cell} are too small: a cloud may span {2 ** most_bits(len(packed)):,} of them")
-    return origins, cells, bits
+    return torch.cat([origins, cells], 1), bits
 
 
-def _group(keys: Tensor, order: Tensor, levels: int) -> list[Segments]:
-    """Each level's children by node, from the sorted keys: count the nodes that start in each run, scan, then link."""
-    runs = -(-len(keys) // POINTS_PER_RUN)
-    counts = keys.new_zeros(levels, runs + 1)
-    _count_nodes(runs, keys, counts)
-    numbers = counts.cumsum(1)
-    nodes = numbers[:, -1].tolist()
-    children = [len(keys), *nodes[:-1]]
-
-    # All levels share two arrays. Each level's splits end with its number of children.
-    parents, splits = keys.new_empty(len(keys) + sum(nodes)), keys.new_zeros(sum(nodes) + levels)
-    starts = [list(accumulate(sizes, initial=0)) for sizes in (children, [count + 1 for count in nodes])]
-    _link_nodes(runs, keys, order, numbers, keys.new_tensor(starts), parents, splits)
-    in_place = torch.arange(nodes[0], device=keys.device)
-    members = [order, *(in_place[:count] for count in children[1:])]
-    return list(
-        map(Segments, members, splits.split([count + 1 for count in nodes]), parents.split([len(keys), *nodes]))
-    )
-
-
-@device_function
-def _change(keys: Array, row: int) -> Any:
-    """The bits in which a key differs from the one before. It starts a node at each level that these reach."""
-    return keys[row] ^ keys[row - 1] if row > 0 else ALL_BITS
+def _count(keys: Tensor, order: Tensor, levels: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The changes, the order, and (levels, runs + 1): how many nodes start before each run of sorted points."""
+    runs = parts_of(keys) if len(keys) else 0
+    changes, counts = empty(keys, len(keys)), keys.new_zeros(levels, runs + 1)
+    _count_nodes(runs, keys, changes, counts)
+    return changes, order, counts.cumsum(1)
 
 
 @kernel
-def _count_nodes(run: int, keys: Array, counts: Array) -> None:
-    start, stop = max(run * POINTS_PER_RUN, 1), min((run + 1) * POINTS_PER_RUN, len(keys))
-    own, before = keys[start:stop], keys[start - 1 : stop]
+def _count_nodes(run: int, keys: Array, changes: Array, counts: Array) -> None:
+    """A change is the bits in which a key differs from the last. It starts a node at each level that it reaches."""
+    runs = counts.shape[1] - 1
+    start, stop = len(keys) * run // runs, len(keys) * (run + 1) // runs
+    for row in range(max(start, 1), stop, width()):
+        store_until(changes, row, stop, load(keys, row, stop, 0) ^ load(keys, row - 1, stop, 0))
+    if run == 0:
+        changes[0] = ALL_BITS
     for level in range(len(counts)):
-        count = int(run == 0)
-        for row in range(len(own)):
-            count += (own[row] ^ before[row]) >> 3 * level != 0
+        count = 0
+        for row in range(start, stop, width()):
+            count += how_many(load(changes, row, stop, 0) >> 3 * level > 0)
         counts[level, run + 1] = count
 
 
 @kernel
-def _link_nodes(
-    run: int, keys: Array, order: Array, numbers: Array, starts: Array, parents: Array, splits: Array
-) -> None:
-    """`numbers[level, run]` is how many nodes of that level start before this run.
-
-    Whether a child starts a node is a coin toss, so nothing branches on it: each child writes itself into the next
-    node's slot, and only one that starts it moves on. A node's change waits in `parents` until its own level is linked.
-    """
-    first, last = run * POINTS_PER_RUN, min((run + 1) * POINTS_PER_RUN, len(keys))
+def _split_levels(run: int, changes: Array, numbers: Array, starts: Array, splits: Array) -> None:
+    """List the children that start a node, and keep only their changes for the level above."""
+    runs = numbers.shape[1] - 1
+    first, last = len(changes) * run // runs, len(changes) * (run + 1) // runs
+    own = changes[first:last]
     for level in range(len(numbers)):
-        links, above, edges = parents[starts[0, level] :], parents[starts[0, level + 1] :], splits[starts[1, level] :]
-        node, stop = numbers[level, run], numbers[level, run + 1]
-        for child in range(first, last):
-            change = _change(keys, child) if level == 0 else links[child]
-            if node < stop:
-                edges[node], above[node] = child, change
-            node += change >> 3 * level != 0
-            links[order[child] if level == 0 else child] = node - 1
-        if (run + 1) * POINTS_PER_RUN >= len(keys):
-            edges[stop] = last
-        first, last = numbers[level, run], stop
+        edges, node, kept = splits[starts[1, level] + level :], numbers[level, run], 0
+        for child in range(0, last - first, width()):
+            some = load(own, child, last - first, 0)
+            is_start = some >> 3 * level > 0
+            node = append_exactly(edges, node, counting(first + child), is_start)
+            kept = append_exactly(own, kept, some, is_start)
+        if run == runs - 1:
+            edges[node] = last
+        first, last = numbers[level, run], node
 
 
 @kernel
-def _centroids(node: int, children: Array, members: Array, splits: Array, positions: Array) -> None:
-    """A segment mean that keeps its three sums in registers. The one for wide rows spends its time setting up loops."""
-    x = y = z = ZERO
-    for member in range(np.uint64(splits[node]), np.uint64(splits[node + 1])):  # unsigned: no check for wrapping round
-        child = children[np.uint64(members[member])]
-        x, y, z = x + child[0], y + child[1], z + child[2]
-    count = np.float32(splits[node + 1] - splits[node])
-    positions[node, 0], positions[node, 1], positions[node, 2] = x / count, y / count, z / count
+def _place_nodes(
+    part: int, first_level: int, stop_level: int, parts: int,
+    points: Array, order: Array, starts: Array, splits: Array, parents: Array, positions: Array,
+) -> None:  # fmt: skip
+    for level in range(first_level, stop_level):
+        count, edges = starts[1, level + 1] - starts[1, level], splits[starts[1, level] + level :]
+        nodes = count * part // parts, count * (part + 1) // parts
+        links, means = parents[starts[0, level] :], positions[starts[1, level] :]
+        if level:
+            _average(nodes, edges, None, positions[starts[1, level - 1] :], links, means)
+        else:
+            _average(nodes, edges, order, points, links, means)
+
+
+@device_function
+def _average(
+    nodes: tuple[int, int], edges: Array, order: Array | None, children: Array, links: Array, means: Array
+) -> None:
+    """Whether a child starts a node is a coin toss, so nothing branches on it: each writes its node's mean so far."""
+    node, x, y, z, count = nodes[0] - 1, ZERO, ZERO, ZERO, ZERO
+    for member in range(edges[nodes[0]], edges[nodes[1]]):
+        child = np.uint64(member if order is None else order[np.uint64(member)])
+        is_start = member == edges[np.uint64(node + 1)]
+        node, kept = node + is_start, np.float32(not is_start)
+        x, y, z = x * kept + children[child, 0], y * kept + children[child, 1], z * kept + children[child, 2]
+        count, mean = count * kept + ONE, means[np.uint64(node)]
+        links[child], mean[0], mean[1], mean[2] = node, x / count, y / count, z / count
+
+
+@kernel
+def _cloud_starts(cloud: int, first_rows: Array, starts: Array, splits: Array, row_splits: Array) -> None:
+    first = first_rows[cloud]
+    for level in range(len(row_splits)):
+        edges = splits[starts[1, level] + level : starts[1, level + 1] + level + 1]
+        first = len(edges) - 1 if first == edges[-1] else cloud_of(first, edges)
+        row_splits[level, cloud] = first

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import device_function, kernel
+from pcnet_cli.kernels.backend import device_function, empty, kernel
+from pcnet_cli.kernels.backend.simd import counting, element, load, where, width
+from pcnet_cli.kernels.vectors import INFINITY, ZERO
 
 Values = TypeVar("Values", Array, Tensor)
 """NumPy in gives NumPy out; torch in gives torch out."""
 
-POINTS_PER_PART = 128
+MOST_NEIGHBOURS = 16_384
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,18 @@ class Packed:
     @property
     def parts(self) -> int:
         """Into how many each cloud is cut, for kernels that work on a part at a time."""
-        return len(self.points) // (len(self) * POINTS_PER_PART) + 1
+        return parts_of(self.points, len(self))
 
-    def bounds(self) -> tuple[Tensor, Tensor]:
-        """Each cloud's lowest and highest corner, (B, 3) each. Those of an empty cloud are 0."""
-        corners = self.points.new_empty(len(self), 6, self.parts)
-        _part_bounds(len(self) * self.parts, self.points, self.row_splits, corners)
-        lowest = corners.amin(2).nan_to_num(posinf=0)
-        return lowest[:, :3].contiguous(), -lowest[:, 3:]
+    def corners(self) -> Tensor:
+        """(B, 6): each cloud's lowest x, y, z, -x, -y and -z. Those of an empty cloud are infinite."""
+        corners = self.points.new_empty(len(self), self.parts, 6)
+        _part_corners(len(self) * self.parts, self.points.view(-1), self.row_splits, corners)
+        return corners.amin(1)
+
+
+def parts_of(rows: Tensor, clouds: int = 1) -> int:
+    """A part is one thread's work. A GPU has many more of those."""
+    return len(rows) // (clouds * (128 if rows.is_cuda else 2048)) + 1
 
 
 def pack(points: Any, row_splits: Any = None) -> Packed:
@@ -51,9 +57,24 @@ def pack(points: Any, row_splits: Any = None) -> Packed:
     splits = as_splits(row_splits, points, "row_splits")
     if points.dtype == torch.float32:
         return Packed(points, splits)
-    clouds = [points[start:stop] for start, stop in pairwise(splits.tolist())]
-    medians = torch.stack([cloud.median(0).values if len(cloud) else cloud.new_zeros(3) for cloud in clouds])
-    return Packed((points - per_row(medians, splits, len(points))).float(), splits, medians)
+    medians = torch.stack([_median(points[start:stop]) for start, stop in pairwise(splits.tolist())])
+    return Packed(_centred(points, medians, splits), splits, medians)
+
+
+def _median(cloud: Tensor) -> Tensor:
+    if not len(cloud):
+        return cloud.new_zeros(3)
+    if cloud.is_cuda:
+        return cloud.median(0).values
+    axes, middle = cloud.numpy().T.copy(), (len(cloud) - 1) // 2
+    axes.partition(middle)  # with SIMD, several times faster than torch
+    return torch.from_numpy(axes[:, middle].copy())
+
+
+def _centred(points: Tensor, medians: Tensor, row_splits: Tensor) -> Tensor:
+    centred = empty(points, len(points), 3, dtype=torch.float32)
+    _subtract(len(points), points, medians, row_splits, centred)
+    return centred
 
 
 def pack_queries(queries: Any, row_splits: Any, searched: Packed) -> Packed:
@@ -63,21 +84,23 @@ def pack_queries(queries: Any, row_splits: Any, searched: Packed) -> Packed:
     if len(splits) != len(searched.row_splits):
         raise ValueError(f"query_row_splits must give each of the {len(searched)} cloud(s) its queries")
     if searched.medians is not None:
-        queries = queries - per_row(searched.medians, splits, len(queries))
+        queries = _centred(queries.double(), searched.medians, splits)
     return Packed(queries.float(), splits, searched.medians)
 
 
 def as_splits(row_splits: Any, points: Tensor, name: str) -> Tensor:
-    splits = as_tensor([0, len(points)] if row_splits is None else row_splits)
+    if row_splits is None:
+        return torch.from_numpy(np.array([0, len(points)], np.int64)).to(points.device)
+    splits = as_tensor(row_splits)
     edges = splits.tolist() if splits.ndim == 1 and not splits.is_floating_point() else []
     if len(edges) < 2 or edges[0] != 0 or edges[-1] != len(points) or edges != sorted(edges):
         raise ValueError(f"{name} must be whole numbers that rise from 0 to the number of points, {len(points)}")
     return splits.to(points.device, torch.int64).contiguous()
 
 
-def as_count(value: Any, name: str) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+def as_k(value: Any) -> int:
+    if not isinstance(value, int | np.integer) or not 1 <= value <= MOST_NEIGHBOURS:
+        raise ValueError(f"k must be a whole number from 1 to {MOST_NEIGHBOURS:,}, not {value!r}")
     return int(value)
 
 
@@ -99,7 +122,7 @@ def as_vectors(values: Any, name: str) -> Tensor:
     if vectors.ndim != 2 or vectors.shape[1] != 3:
         raise ValueError(f"{name} must have the shape (N, 3), not {tuple(vectors.shape)}")
     is_narrow = vectors.is_floating_point() and vectors.dtype != torch.float64
-    vectors = vectors.to(torch.float32 if is_narrow else torch.float64).contiguous()
+    vectors = (vectors.float() if is_narrow else vectors.double()).contiguous()
     if not math.isfinite(vectors.sum()):
         raise ValueError(f"{name} must be finite: leave out those with NaN or infinity")
     return vectors
@@ -110,7 +133,8 @@ def as_tensor(values: Any) -> Tensor:
         return values.detach()
     array = np.asarray(values)
     # torch wraps only arrays that are writable and in the machine's byte order.
-    return torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), ["C", "W", "A"]))
+    is_plain = array.flags.carray and array.dtype.isnative
+    return torch.from_numpy(array if is_plain else array.astype(array.dtype.newbyteorder("="), order="C"))
 
 
 def like(given: Values, result: Tensor) -> Values:
@@ -138,11 +162,27 @@ def part_of(item: int, parts: int, row_splits: Array) -> tuple[int, int, int]:
 
 
 @kernel
-def _part_bounds(item: int, points: Array, row_splits: Array, corners: Array) -> None:
-    """The minima of x, y, z, -x, -y and -z over one part of one cloud."""
-    (cloud, start, stop), part = part_of(item, corners.shape[2], row_splits), item % corners.shape[2]
+def _subtract(row: int, points: Array, medians: Array, row_splits: Array, centred: Array) -> None:
+    cloud = cloud_of(row, row_splits)
     for axis in range(3):
-        low, high = np.float32(np.inf), np.float32(-np.inf)
-        for row in range(start, stop):
-            low, high = min(low, points[row, axis]), max(high, points[row, axis])
-        corners[cloud, axis, part], corners[cloud, 3 + axis, part] = low, -high
+        centred[row, axis] = points[row, axis] - medians[cloud, axis]
+
+
+@kernel
+def _part_corners(item: int, flat_points: Array, row_splits: Array, corners: Array) -> None:
+    """The points come flat, and are read three wide values at a time: each element then stays with one axis."""
+    (cloud, start, stop), part = part_of(item, corners.shape[1], row_splits), item % corners.shape[1]
+    lowest = corners[cloud, part]
+    for column in range(6):
+        lowest[column] = INFINITY
+    for phase in range(3):
+        low = high = where(counting(0) < 0, ZERO, INFINITY)
+        for first in range(3 * start + phase * width(), 3 * stop, 3 * width()):
+            low = min(low, load(flat_points, first, 3 * stop, INFINITY))
+            high = min(high, ZERO - load(flat_points, first, 3 * stop, -INFINITY))
+        for place in range(width()):
+            axis = (phase * width() + place) % 3
+            lowest[axis], lowest[3 + axis] = (
+                min(lowest[axis], element(low, place)),
+                min(lowest[3 + axis], element(high, place)),
+            )

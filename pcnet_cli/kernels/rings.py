@@ -10,30 +10,41 @@ from torch import Tensor
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import (
     Lane,
-    columns,
     device_function,
+    empty,
     new_scratch,
     own_scratch,
     own_share,
     product,
     row_kernel,
+    share_kernel,
 )
-from pcnet_cli.kernels.backend.simd import counting, element, load, store, take, where, width
+from pcnet_cli.kernels.backend.simd import (
+    counting,
+    element,
+    load,
+    rows_of,
+    store,
+    store_until,
+    take,
+    where,
+    wide_columns,
+    width,
+)
 from pcnet_cli.kernels.morton import sort_keys
-from pcnet_cli.kernels.packing import Values, as_count, as_integers, as_vectors, like
+from pcnet_cli.kernels.packing import Values, as_integers, as_k, as_vectors, like
 from pcnet_cli.kernels.search import (
     INDEX_MASK,
     first_key_at,
     gather_closest,
+    keys_at,
     make_key,
     next_packet,
     scratch_size,
-    sort_by,
-    sorted_at,
-    unsorted_at,
+    sort_lowest,
 )
 from pcnet_cli.kernels.tree import SearchTree
-from pcnet_cli.kernels.vectors import ONE, ZERO, Point, divisor, dot, minus, one_of, row_of, rows_of, tangents, unit
+from pcnet_cli.kernels.vectors import ONE, ZERO, Point, divisor, dot, minus, one_of, row_of, tangents, unit
 
 ON_AXIS = 1e-6
 """A member this close to the normal's line, as a share of the outer radius, has the angle 0."""
@@ -65,7 +76,7 @@ def ring_neighbors(
 def rings(
     tree: SearchTree, normals: Any, centers: Any, inner: float, outer: float, k: int, ordered: bool = True
 ) -> tuple[Tensor, Tensor]:
-    points, k = tree.packed.points, as_count(k, "k")
+    points, k = tree.packed.points, as_k(k)
     normals = as_vectors(normals, "normals").to(points)
     centers = as_integers(centers, "centers", points.device)
     if len(normals) != len(points):
@@ -76,8 +87,7 @@ def rings(
         raise ValueError(f"the radii must be finite with 0 <= inner < outer, not {inner} and {outer}")
 
     positions, rows = sort_keys(tree.positions.index_select(0, centers), len(points).bit_length())
-    # The spare column is for `sort_by`.
-    members, counts = centers.new_empty(len(centers), k + 1, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
+    members, counts = empty(centers, len(centers), k, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
     scratch = new_scratch(len(centers), scratch_size(k), points.device)
     ring = first_key_at(float(inner)), first_key_at(float(outer)), float(ON_AXIS * outer), bool(ordered)
     _rings(
@@ -94,7 +104,7 @@ def rings(
         counts,
     )
     splits = counts.cumsum(0)
-    indices = splits.new_empty(int(splits[-1]))
+    indices = empty(splits, int(splits[-1]))
     _drop_padding(len(centers), members, splits, indices)
     return indices, splits
 
@@ -121,47 +131,48 @@ def _measure_angles(
     """Give a key to each of `ring`'s members, which come nearest first: its angle, and its slot to break a tie."""
     start_x = start_y = ZERO
     for slot in range(count - 1, -1, -1):
-        start_x, start_y = _project(minus(row_of(points, ring[slot]), center), plane, on_axis)
+        start_x, start_y = _project(minus(row_of(points, ring[slot] & INDEX_MASK), center), plane, on_axis)
         if start_x != 0 or start_y != 0:  # the farthest member that has an angle
             break
     for slot in range(0, count, width()):
-        x, y = _project(minus(rows_of(points, load(ring, slot, count, 0)), center), plane, on_axis)
+        x, y = _project(minus(rows_of(points, load(ring, slot, count, 0) & INDEX_MASK), center), plane, on_axis)
         turn = _turn(start_x * x + start_y * y, product(start_x, y) - product(start_y, x))
         store(keys, slot, make_key(turn, counting(slot)))
 
 
-@row_kernel
+@share_kernel
 def _rings(
     row: int, lane: Lane, coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
     center_splits: Array, points: Array, normals: Array, positions: Array, rows: Array,
     low: int, limit: int, on_axis: float, ordered: bool, scratch: Array, members: Array, counts: Array,
 ) -> None:  # fmt: skip
     tree, own = (coordinates, order, roots, boxes, links), scratch[row][own_scratch(lane)]
-    k, hint = members.shape[1] - 1, limit
+    k, hint = members.shape[1], limit
     first, stop = own_share(row, lane, len(scratch), len(positions))
     while first < stop:
         cloud, size = next_packet(first, stop, center_splits)
         indices = take(order, load(positions, first, stop, 0))
         centers, (across, along) = rows_of(points, indices), tangents(unit(rows_of(normals, indices)))
         hint = gather_closest(tree, cloud, centers, size, k, low, limit, hint, own)
-        # In two passes a processor can work on several rings at once.
+        # In separate passes a processor can work on several rings at once.
+        for place in range(size if ordered else 0):
+            ring, plane = own[keys_at(place, k) :], (one_of(across, place), one_of(along, place))
+            _measure_angles(points, one_of(centers, place), plane, on_axis, ring, own[place], ring[k + width() :])
+        for place in range(size if ordered else 0):
+            sort_lowest(own[keys_at(place, k) :][k + width() :], own[place], own[place])
         for place in range(size):
-            count, ring, keys = own[place], own[sorted_at(place, k) :], own[unsorted_at(place, k) :]
+            count, ring, result = own[place], own[keys_at(place, k) :], rows[first + place]
             for slot in range(0, count, width()):
-                store(ring, slot, load(ring, slot, count, 0) & INDEX_MASK)
-                store(keys, slot, counting(slot))
-            if ordered:
-                plane = one_of(across, place), one_of(along, place)
-                _measure_angles(points, one_of(centers, place), plane, on_axis, ring, count, keys)
-        for place in range(size):
-            count, result = own[place], rows[first + place]
-            members[result, 0], counts[result + 1] = element(indices, place), max(count, 1)
-            sort_by(own[unsorted_at(place, k) :], own[sorted_at(place, k) :], count, members[result])
+                slots = load(ring[k + width() :], slot, count, 0) & INDEX_MASK if ordered else counting(slot)
+                store_until(members[result], slot, count, take(ring, slots) & INDEX_MASK)
+            if not count:
+                members[result, 0] = element(indices, place)
+            counts[result + 1] = max(count, 1)
         first += size
 
 
 @row_kernel
 def _drop_padding(ring: int, lane: Lane, members: Array, splits: Array, indices: Array) -> None:
-    kept = indices[splits[ring] : splits[ring + 1]]
-    for slot in columns(lane, len(kept)):
-        kept[slot] = members[ring, slot]
+    kept, padded = indices[splits[ring] : splits[ring + 1]], members[ring]
+    for slot in wide_columns(lane, len(kept)):
+        store_until(kept, slot, len(kept), load(padded, slot, len(kept), 0))

@@ -5,17 +5,21 @@ A point's bid is the key of its distance to the picks so far, with the index fli
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import Lane, auction_kernel, device_function
-from pcnet_cli.kernels.packing import Values, as_integers, like
-from pcnet_cli.kernels.search import BEYOND_ALL, INDEX_MASK, Tree, make_key, nearest_key, positions_in, squared_distance
+from pcnet_cli.kernels.backend import Lane, auction_kernel, device_function, empty, float_bits
+from pcnet_cli.kernels.backend.simd import counting, greatest, load, store_until, width
+from pcnet_cli.kernels.packing import Packed, Values, as_integers, like, pack
+from pcnet_cli.kernels.search import BEYOND_ALL, INDEX_MASK, Tree, make_key, nearest_square, span_of
 from pcnet_cli.kernels.tree import CHILD, PARENT, START, STOP, SearchTree
-from pcnet_cli.kernels.vectors import point_at
+from pcnet_cli.kernels.vectors import Point, dot, minus, point_at, points_from
 
 TAKEN = -1
+SMALL = 4096
+"""Up to this size, updating every point of a cloud at each pick is quicker than any tree."""
 
 
 def farthest_points(points: Values, count: Any, *, row_splits: Any = None) -> Values:
@@ -23,41 +27,80 @@ def farthest_points(points: Values, count: Any, *, row_splits: Any = None) -> Va
 
     `count` is one number, or one per cloud. Each cloud starts at its first point, and the lowest index wins a tie.
     """
-    return like(points, farthest(SearchTree.build(points, row_splits), count)[0])
+    return like(points, farthest(pack(points, row_splits), count)[0])
 
 
-def farthest(tree: SearchTree, count: Any) -> tuple[Tensor, Tensor]:
-    """The picks, cloud after cloud, and their (B + 1,) row splits."""
-    row_splits, clouds = tree.packed.row_splits, len(tree.packed)
-    counts = as_integers(count, "count", row_splits.device)
-    if counts.shape not in ((), (clouds,)) or (counts < 0).any():
-        raise ValueError(f"count must be one number, or one for each of the {clouds} cloud(s), and not negative")
-    splits = torch.cat([counts.new_zeros(1), row_splits.diff().minimum(counts).cumsum(0)])
-    picks = splits.new_empty(int(splits[-1]))
-    bids, node_bids = (splits.new_full((size,), BEYOND_ALL) for size in (len(tree.points), len(tree.links)))
-    _pick(clouds, *tree.arrays, tree.positions, row_splits, splits, bids, node_bids, picks)
+def farthest(packed: Packed, count: Any, tree: SearchTree | None = None) -> tuple[Tensor, Tensor]:
+    """The picks, cloud after cloud, and their (B + 1,) row splits. Only large clouds need their tree."""
+    row_splits, counts = packed.row_splits, as_integers(count, "count", torch.device("cpu")).numpy()
+    if counts.shape not in ((), (len(packed),)) or (counts < 0).any():
+        raise ValueError(f"count must be one number, or one for each of the {len(packed)} cloud(s), and not negative")
+    sizes = np.diff(row_splits.cpu().numpy())
+    ends = np.append(0, np.minimum(sizes, counts).cumsum())
+    splits, picks = torch.from_numpy(ends).to(row_splits.device), row_splits.new_empty(int(ends[-1]))
+    bids = empty(picks, len(packed.points)).fill_(BEYOND_ALL)
+    if sizes.max() <= SMALL:
+        _pick_among_all(len(packed), packed.points.T.contiguous(), row_splits, splits, bids, picks)
+    else:
+        tree = tree or SearchTree.over(packed)
+        node_bids = picks.new_full((len(tree.links),), BEYOND_ALL)
+        _pick(len(packed), *tree.arrays, tree.positions, row_splits, splits, bids, node_bids, picks)
     return picks, splits
+
+
+@device_function
+def _lowered(pick: Point, coordinates: Array, indices: Any, start: int, stop: int, bids: Array) -> Any:
+    """The bids of a wide value of points, after this pick."""
+    offsets = minus(points_from(coordinates, start, stop), pick)
+    lowered = min(load(bids, start, stop, TAKEN), make_key(dot(offsets, offsets), indices ^ INDEX_MASK))
+    store_until(bids, start, stop, lowered)
+    return lowered
+
+
+@device_function
+def _take(cloud: int, turn: int, winner: int, row_splits: Array, splits: Array, picks: Array) -> Any:
+    """This turn's pick, or TAKEN if the cloud has all of them."""
+    if splits[cloud] + turn == splits[cloud + 1]:
+        return TAKEN
+    index = ~winner & INDEX_MASK if turn else row_splits[cloud]
+    picks[splits[cloud] + turn] = index
+    return index
+
+
+@auction_kernel
+def _pick_among_all(
+    cloud: int, lane: Lane | None, lanes: int, turn: int, winner: int,
+    coordinates: Array, row_splits: Array, splits: Array, bids: Array, picks: Array,
+) -> Any:  # fmt: skip
+    index = _take(cloud, turn, winner, row_splits, splits, picks)
+    if index == TAKEN:
+        return TAKEN
+    first, stop = row_splits[cloud] + (0 if lane is None else lane), row_splits[cloud + 1]
+    if (index - first) % lanes == 0:
+        bids[index] = TAKEN
+    pick, highest = point_at(coordinates, index), counting(0) | TAKEN
+    for start in range(first, stop, lanes * width()):
+        highest = max(highest, _lowered(pick, coordinates, counting(start), start, stop, bids))
+    return greatest(highest)
 
 
 @device_function
 def _is_affected(tree: Tree, node: int, pick: int, node_bids: Array) -> Any:
     coordinates, _, _, boxes, links = tree
-    is_nearer = nearest_key(point_at(coordinates, pick), boxes, node) >> 32 < node_bids[node] >> 32
+    is_nearer = float_bits(nearest_square(point_at(coordinates, pick), boxes, node)) < node_bids[node] >> 32
     return is_nearer or links[node, START] <= pick < links[node, STOP]
 
 
 @device_function
 def _update_leaf(tree: Tree, leaf: int, pick: int, bids: Array, node_bids: Array) -> None:
     coordinates, indices, _, _, links = tree
-    point, highest = point_at(coordinates, pick), TAKEN
-    if links[leaf, START] <= pick < links[leaf, STOP]:
+    first, stop = span_of(links, leaf, True)
+    if first <= pick < stop:
         bids[pick] = TAKEN
-    for position in positions_in(links, leaf):
-        bid = min(
-            bids[position], make_key(squared_distance(point, coordinates, position), indices[position] ^ INDEX_MASK)
-        )
-        bids[position], highest = bid, max(highest, bid)
-    node_bids[leaf] = highest
+    point, highest = point_at(coordinates, pick), counting(0) | TAKEN
+    for start in range(first, stop, width()):
+        highest = max(highest, _lowered(point, coordinates, load(indices, start, stop, 0), start, stop, bids))
+    node_bids[leaf] = greatest(highest)
 
 
 @device_function
@@ -96,11 +139,10 @@ def _pick(
     coordinates: Array, order: Array, roots: Array, boxes: Array, links: Array,
     positions: Array, row_splits: Array, splits: Array, bids: Array, node_bids: Array, picks: Array,
 ) -> Any:  # fmt: skip
-    if splits[cloud] + turn == splits[cloud + 1]:
+    index = _take(cloud, turn, winner, row_splits, splits, picks)
+    if index == TAKEN:
         return TAKEN
     tree = coordinates, order, roots, boxes, links
-    index = ~winner & INDEX_MASK if turn else row_splits[cloud]
-    picks[splits[cloud] + turn] = index
     if lane is None:
         return _update_tree(tree, roots[cloud], positions[index], bids, node_bids)
     return _update_leaves(tree, range(roots[cloud] + lane, roots[cloud + 1], lanes), positions[index], bids, node_bids)

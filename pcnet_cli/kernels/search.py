@@ -15,17 +15,20 @@ from pcnet_cli.kernels.backend.simd import (
     WIDEST,
     append,
     as_bits,
+    backwards,
     counting,
     element,
     first_place,
+    in_order,
     load,
     store,
+    unfolded,
     where,
     width,
 )
 from pcnet_cli.kernels.packing import cloud_of
-from pcnet_cli.kernels.tree import CHILD, LEAF_SIZE, LOWEST_INDEX, PARENT, START, STOP
-from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, one_of, point_at, points_from
+from pcnet_cli.kernels.tree import CHILD, LOWEST_INDEX, PARENT, START, STOP
+from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, one_of, points_from
 
 Tree = tuple[Array, Array, Array, Array, Array]
 """`SearchTree.arrays`, inside a kernel."""
@@ -53,24 +56,19 @@ def first_key_at(distance: float) -> int:
 
 
 def scratch_size(k: int) -> int:
-    """What `gather_closest` needs for each query: a count, and the candidates twice, sorted and as they came."""
-    return 1 + 2 * _capacity(k)
+    """What `gather_closest` needs for each query: a count, and the candidates."""
+    return 1 + _capacity(k)
 
 
 @device_function
 def _capacity(k: int) -> int:
-    return 2 * k + LEAF_SIZE + 2 * WIDEST
+    return 2 * k + 4 * WIDEST
 
 
 @device_function
-def sorted_at(place: int, k: int) -> Any:
-    """Where the scratch has the sorted keys of one query of a packet. The packet's counts come first."""
-    return np.uint64(width() + 2 * place * _capacity(k))
-
-
-@device_function
-def unsorted_at(place: int, k: int) -> Any:
-    return sorted_at(place, k) + np.uint64(_capacity(k))
+def keys_at(place: int, k: int) -> Any:
+    """Where the scratch has the keys of one query of a packet. The packet's counts come first."""
+    return np.uint64(width() + place * _capacity(k))
 
 
 @device_function
@@ -84,15 +82,9 @@ def key_value(key: int) -> Any:
 
 
 @device_function
-def squared_distance(query: Point, coordinates: Array, position: int) -> Any:
-    offset = minus(point_at(coordinates, position), query)
-    return dot(offset, offset)
-
-
-@device_function
-def positions_in(links: Array, node: int) -> range:
-    """A node's places among the sorted points. Unsigned, they need no check for wrapping round."""
-    return range(np.uint64(links[node, START]), np.uint64(links[node, STOP]))
+def span_of(links: Array, node: int, is_wanted: bool) -> tuple[Any, Any]:
+    """A node's start and stop among the sorted points, or nothing."""
+    return (np.int64(links[node, START]), np.int64(links[node, STOP])) if is_wanted else (0, 0)
 
 
 @device_function
@@ -101,18 +93,24 @@ def _gap(below: Any, above: Any) -> Any:
 
 
 @device_function
-def nearest_key(query: Point, boxes: Array, node: Any) -> Any:
-    """No point of this node has a lower key."""
+def nearest_square(query: Point, boxes: Array, node: Any) -> Any:
+    """No point of this node has a lower squared distance."""
     box, (x, y, z) = boxes[np.uint64(node)], query
     gap = _gap(box[0] - x, box[3] + x), _gap(box[1] - y, box[4] + y), _gap(box[2] - z, box[5] + z)
-    return make_key(dot(gap, gap), np.int64(box[LOWEST_INDEX]))
+    return dot(gap, gap)
 
 
 @device_function
-def _farthest_key(query: Point, boxes: Array, node: int) -> Any:
+def _farthest_square(query: Point, boxes: Array, node: int) -> Any:
     box, (x, y, z) = boxes[np.uint64(node)], query
     reach = min(box[0] - x, box[3] + x), min(box[1] - y, box[4] + y), min(box[2] - z, box[5] + z)
-    return make_key(dot(reach, reach), INDEX_MASK)
+    return dot(reach, reach)
+
+
+@device_function
+def _square_beyond(key: Any) -> Any:
+    """The lowest squared distance at which no index makes a lower key."""
+    return key_value(key + INDEX_MASK)
 
 
 @device_function
@@ -130,24 +128,27 @@ def next_leaf(tree: Tree, queries: Point, low: Any, limit: Any, node: Any, trail
     ancestor is still to come. Of two children, the nearer to the first query that wants their parent comes first.
     """
     boxes, links = tree[3], tree[4]
+    inner, tied, outer = key_value(low), key_value(limit), _square_beyond(limit)
     while trail:
         while not trail & 1:
-            node, trail = np.int64(links[node, PARENT]), trail >> 1
+            node, trail = np.int64(links[np.uint64(node), PARENT]), trail >> 1
         node, trail = node ^ 1, trail ^ 1
-        bound = nearest_key(queries, boxes, node)
+        bound = nearest_square(queries, boxes, node)
         while True:
-            seekers = as_bits(bound < limit)
-            if seekers & as_bits(bound < low):
-                seekers &= as_bits(_farthest_key(queries, boxes, node) >= low)
+            seekers = as_bits(bound < outer)
+            if seekers & as_bits(bound >= tied):  # without this, each of many duplicates would meet all the others
+                seekers &= as_bits(make_key(bound, np.int64(boxes[node, LOWEST_INDEX])) < limit)
+            if seekers & as_bits(bound < inner):
+                seekers &= as_bits(_farthest_square(queries, boxes, node) >= inner)
             if not seekers:
                 break
-            child = np.int64(links[node, CHILD])
+            child = np.int64(links[np.uint64(node), CHILD])
             if child < 0:
                 return node, trail, seekers
-            left, right = nearest_key(queries, boxes, child), nearest_key(queries, boxes, child + 1)
-            is_left = as_bits(left < right) & seekers & -seekers
+            left, right = nearest_square(queries, boxes, child), nearest_square(queries, boxes, child + 1)
+            is_left = as_bits(right >= left) & seekers & -seekers
             node, bound, later = (child, left, right) if is_left else (child + 1, right, left)
-            trail = trail << 1 | int(as_bits(later < limit) != 0)
+            trail = trail << 1 | int(as_bits(later < outer) != 0)
     return node, 0, 0
 
 
@@ -164,7 +165,7 @@ def gather_closest(
 ) -> int:
     """Find the k lowest keys from `low` up to `limit` for each of a packet's queries. Returns the next packet's hint.
 
-    A query's count is then `scratch[place]`, and its keys start at `sorted_at`. Neighbouring queries reach about
+    A query's count is then `scratch[place]`, and its keys start at `keys_at`. Neighbouring queries reach about
     equally far, so the search starts with the ball that the hint suggests, and adds shells for those with too few.
     """
     is_short = counting(0) < size
@@ -179,59 +180,45 @@ def gather_closest(
         inner, reach = reach, where(is_short, reach + min(limit - reach, step), 0)
     total = 0
     for place in range(size):
-        scratch[place], last = _sort_candidates(scratch, place, k, scratch[place])
-        total += min(last, limit) >> 32
+        keys, count = scratch[keys_at(place, k) :], scratch[place]
+        sort_lowest(keys, count, k)
+        scratch[place] = min(count, k)
+        total += (keys[k - 1] if count >= k else limit) >> 32
     return total // size << 32  # the mean of their bits is about the geometric mean of the distances
 
 
 @device_function
 def _gather_shell(tree: Tree, cloud: int, queries: Point, k: int, low: Any, reach: Any, scratch: Array) -> None:
     """Add the keys from `low` up to `reach` to the candidates. A query that has plenty draws in its reach."""
-    node, trail = start_walk(tree, cloud)
+    coordinates, indices, _, _, links = tree
+    (node, trail), inner, outer = start_walk(tree, cloud), key_value(low), key_value(reach)
     while trail:
         node, trail, seekers = next_leaf(tree, queries, low, reach, node, trail)
-        while seekers:
-            place, seekers = first_place(seekers), seekers & (seekers - 1)
-            keys, shell = scratch[unsorted_at(place, k) :], (element(low, place), element(reach, place))
-            count = _scan_leaf(tree, node, one_of(queries, place), shell, keys, scratch[place])
-            if count > 2 * k + width():
-                count, last = _sort_candidates(scratch, place, k, count)
-                for slot in range(0, k, width()):
-                    store(keys, slot, load(scratch[sorted_at(place, k) :], slot, k, 0))
-                reach = where(counting(0) == place, last, reach)
-            scratch[place] = count
+        start, stop = span_of(links, node, seekers != 0)
+        for first in range(start, stop, width()):
+            members, numbers, waiting = points_from(coordinates, first, stop), load(indices, first, stop, 0), seekers
+            while waiting:
+                place, waiting = first_place(waiting), waiting & (waiting - 1)
+                offsets, keys = minus(members, one_of(queries, place)), scratch[keys_at(place, k) :]
+                squares = dot(offsets, offsets)
+                is_inside = (squares >= element(inner, place)) & (squares < element(outer, place))
+                count = append(keys, scratch[place], make_key(squares, numbers), is_inside)
+                if count > 2 * k + width():
+                    sort_lowest(keys, count, k)
+                    count, reach = k, where(counting(0) == place, keys[k - 1], reach)
+                    outer = _square_beyond(reach)
+                scratch[place] = count
 
 
 @device_function
-def _scan_leaf(tree: Tree, leaf: int, query: Point, shell: tuple[int, int], keys: Array, count: int) -> int:
-    coordinates, indices, _, _, links = tree
-    start: Any = np.int64(links[leaf, START])
-    stop: Any = np.int64(links[leaf, STOP])
-    while start < stop:
-        offsets = minus(points_from(coordinates, start, stop), query)
-        found = make_key(dot(offsets, offsets), load(indices, start, stop, 0))
-        count = append(keys, count, found, (found >= shell[0]) & (found < shell[1]))
-        start += width()
-    return count
-
-
-@device_function
-def _sort_candidates(scratch: Array, place: int, k: int, count: int) -> tuple[int, int]:
-    """Returns how many of them to keep, and the k-th key."""
-    keys, in_order = scratch[unsorted_at(place, k) :], scratch[sorted_at(place, k) :]
-    sort_by(keys, keys, count, in_order)
-    return min(count, k), in_order[k - 1] if count >= k else BEYOND_ALL
-
-
-@device_function
-def sort_by(keys: Array, values: Array, count: int, in_order: Array) -> None:
-    """Sort `count` values by their distinct keys. A key's rank is the number below it, which takes no branch to find.
-
-    `in_order` needs one slot more, for the padding.
-    """
+def sort_lowest(keys: Array, count: int, k: int) -> None:
+    """Put the lowest k of `count` keys first, in order: an insertion sort, a wide value at a time."""
     for start in range(0, count, width()):
-        some, ranks = load(keys, start, count, BEYOND_ALL), counting(0) & 0
-        for other in range(count):
-            ranks = where(keys[other] < some, ranks + 1, ranks)
-        for place in range(width()):
-            in_order[np.uint64(element(ranks, place))] = values[np.uint64(start + place)]
+        rest = in_order(load(keys, start, count, BEYOND_ALL))
+        for earlier in range(0, min(start, k), width()):
+            kept, rest = load(keys, earlier, earlier + width(), 0), backwards(rest)
+            store(keys, earlier, unfolded(min(kept, rest)))
+            if earlier + width() < k:
+                rest = unfolded(max(kept, rest))
+        if start < k:
+            store(keys, start, rest)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import Lane, columns, kernel, row_kernel
+from pcnet_cli.kernels.backend import Lane, columns, empty, kernel, row_kernel
 
 
 @dataclass(frozen=True)
@@ -33,21 +33,21 @@ class Segments:
 
 def segment_sum(values: Tensor, segments: Segments, mean: bool = False) -> Tensor:
     """(M, C) to (S, C). An empty segment gives 0."""
-    sums = values.new_empty(len(segments), values.shape[1])
+    sums = empty(values, len(segments), values.shape[1])
     _sum_rows(len(segments), values.contiguous(), segments.members, segments.splits, mean, sums)
     return sums
 
 
 def spread(values: Tensor, segments: Segments, mean: bool = False) -> Tensor:
     """(S, C) to (M, C): each row gets its segment's value or, with `mean`, an equal share. The transpose of the sum."""
-    rows = values.new_empty(len(segments.owners), values.shape[1])
+    rows = empty(values, len(segments.owners), values.shape[1])
     _spread_rows(len(rows), values.contiguous(), segments.owners, segments.splits, mean, rows)
     return rows
 
 
 def segment_max(values: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
     """(M, C) to the (S, C) maxima and the rows that hold them, the first on a tie. An empty segment gives 0 and -1."""
-    maxima = values.new_empty(len(segments), values.shape[1])
+    maxima = empty(values, len(segments), values.shape[1])
     winners = torch.empty_like(maxima, dtype=torch.int32)
     _max_rows(len(segments), values.contiguous(), segments.members, segments.splits, maxima, winners)
     return maxima, winners
@@ -55,13 +55,13 @@ def segment_max(values: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
 
 def spread_to_winners(values: Tensor, winners: Tensor, segments: Segments) -> Tensor:
     """(S, C) to (M, C): each value goes to the row that held the maximum, and the others get 0."""
-    rows = values.new_empty(len(segments.owners), values.shape[1])
+    rows = empty(values, len(segments.owners), values.shape[1])
     _spread_to_winners(len(rows), values.contiguous(), winners, segments.owners, rows)
     return rows
 
 
 def invert(permutation: Tensor) -> Tensor:
-    inverse = torch.empty_like(permutation)
+    inverse = empty(permutation, len(permutation))
     _invert(len(permutation), permutation, inverse)
     return inverse
 

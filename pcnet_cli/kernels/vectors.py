@@ -6,7 +6,7 @@ import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, product
-from pcnet_cli.kernels.backend.simd import element, load, square_root, take, where
+from pcnet_cli.kernels.backend.simd import element, load, square_root, where
 
 Point = tuple[Any, Any, Any]
 
@@ -14,7 +14,7 @@ ZERO, ONE, INFINITY = np.float32(0), np.float32(1), np.float32(np.inf)
 
 
 @device_function
-def row_of(points: Array, row: int) -> Point:
+def row_of(points: Array, row: Any) -> Point:
     """From an (N, 3) array."""
     return points[row, 0], points[row, 1], points[row, 2]
 
@@ -23,12 +23,6 @@ def row_of(points: Array, row: int) -> Point:
 def point_at(coordinates: Array, position: int) -> Point:
     """From a (3, N) array."""
     return coordinates[0, position], coordinates[1, position], coordinates[2, position]
-
-
-@device_function
-def rows_of(points: Array, rows: Any) -> Point:
-    """Wide, from an (N, 3) array."""
-    return take(points[:, 0], rows), take(points[:, 1], rows), take(points[:, 2], rows)
 
 
 @device_function
@@ -72,7 +66,7 @@ def cross(a: Point, b: Point) -> Point:
 def unit(a: Point) -> Point:
     """A vector without a length points up."""
     length = square_root(dot(a, a))
-    return _either(length > ZERO, scaled(a, ONE / divisor(length)), (ZERO, ZERO, ONE))
+    return either(length > ZERO, scaled(a, ONE / divisor(length)), (ZERO, ZERO, ONE))
 
 
 @device_function
@@ -82,7 +76,7 @@ def divisor(size: Any) -> Any:
 
 
 @device_function
-def _either(condition: Any, a: Point, b: Point) -> Point:
+def either(condition: Any, a: Point, b: Point) -> Point:
     return where(condition, a[0], b[0]), where(condition, a[1], b[1]), where(condition, a[2], b[2])
 
 
@@ -90,5 +84,5 @@ def _either(condition: Any, a: Point, b: Point) -> Point:
 def tangents(normal: Point) -> tuple[Point, Point]:
     """Two unit vectors that make a right-handed frame with a unit normal."""
     x, y, z = normal
-    across = unit(_either(abs(x) > abs(y), (z, ZERO, ZERO - x), (ZERO, ZERO - z, y)))
+    across = unit(either(abs(x) > abs(y), (z, ZERO, ZERO - x), (ZERO, ZERO - z, y)))
     return across, cross(normal, across)

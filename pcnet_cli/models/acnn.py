@@ -93,7 +93,7 @@ class ACNN(Network):
         normals, rings, upsampling = normals_of(tree) if batch.normals is None else batch.normals, [], []
         for count, radii in zip(shape.centres, RADII, strict=False):
             counts = (-(-tree.packed.row_splits.diff() // shape.reduction)).clamp(max=count)
-            chosen, splits = farthest(tree, counts)
+            chosen, splits = farthest(tree.packed, counts, tree)
             rings.append(
                 [self._rings(tree, normals, chosen, *ring) for ring in zip(radii, shape.neighbours, strict=True)]
             )

@@ -5,10 +5,14 @@ import sys
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pcnet_cli.kernels.backend import kernel
-from pcnet_cli.kernels.backend.simd import WIDEST, append, load, width
+from pcnet_cli.kernels.backend.simd import WIDEST, append, append_exactly, load, width
 from pcnet_cli.kernels.packing import pack
+from pcnet_cli.kernels.search import sort_lowest
+from tests.strategies import rngs
 
 
 @kernel
@@ -52,6 +56,13 @@ def test_the_disk_cache_is_used_and_notices_an_edit_to_a_helper(tmp_path):
 
 
 @kernel
+def keep_exactly_above(item, values, bound, kept, counts):
+    for start in range(0, len(values), width()):
+        some = load(values, start, len(values), bound)
+        counts[item] = append_exactly(kept, counts[item], some, some > bound)
+
+
+@kernel
 def keep_above(item, values, bound, kept, counts):
     for start in range(0, len(values), width()):
         some = load(values, start, len(values), bound)
@@ -64,3 +75,19 @@ def test_wide_values_keep_their_order_and_stop_at_the_end(device, size):
     kept, counts = torch.zeros_like(values), values.new_zeros(1)
     keep_above(1, values[:size], 4, kept, counts)
     assert kept[: int(counts)].tolist() == [value for value in values[:size].tolist() if value > 4]
+    exact = torch.full_like(values, -1)
+    keep_exactly_above(1, values[:size], 4, exact, torch.zeros_like(counts))
+    assert exact.tolist() == kept[: int(counts)].tolist() + [-1] * (len(values) - int(counts))
+
+
+@kernel
+def sort_some(item, keys, count, k):
+    sort_lowest(keys, count, k)
+
+
+@given(rngs, st.integers(0, 70), st.integers(1, 70))
+def test_the_lowest_keys_come_first_in_order(device, rng, count, k):
+    values = rng.integers(40, size=count + WIDEST)
+    keys = torch.tensor(values, device=device)
+    sort_some(1, keys, count, k)
+    assert keys[: min(count, k)].tolist() == sorted(values[:count])[:k]

@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 import torch
@@ -22,7 +20,7 @@ def search(function, device, batch, rng, argument, own_queries):
     return *(result.cpu().numpy() for result in results), each_by_distance(points, row_splits, queries, splits)
 
 
-@given(searched_batches(), rngs, st.sampled_from([5, 1, 16, 48]), st.booleans())
+@given(searched_batches(), rngs, st.sampled_from([5, 1, 16, 48, 17, 100]), st.booleans())
 def test_knn_matches_brute_force_with_the_lower_index_first_on_a_tie(device, batch, rng, k, own_queries):
     indices, distances, expected = search(kernels.knn, device, batch, rng, k, own_queries)
     assert indices.shape == distances.shape == (len(expected), k)
@@ -80,25 +78,21 @@ def test_interpolation_weights_are_inverse_squares_of_the_three_nearest(device, 
         np.testing.assert_allclose(weights[row].cpu(), inverse / inverse.sum(), rtol=1e-5)
 
 
-def test_a_clump_with_duplicates_and_far_outliers_is_about_as_fast_as_a_cube(device, request):
+def test_a_large_clump_with_duplicates_and_far_outliers_gives_scipys_distances(device, request):
     if request.config.getoption("--device") == "simulator":
         pytest.skip("too many points for plain Python")
-
-    def seconds(points):
-        on_device, start = torch.tensor(points, device=device).float(), time.perf_counter()
-        kernels.knn(on_device, 8)[0].cpu()
-        kernels.farthest_points(on_device, 2000).cpu()
-        return time.perf_counter() - start
-
-    cube = np.random.default_rng(0).random((60_000, 3))
-    hostile = np.concatenate([cube[:30_000] * 1e-3, np.zeros((30_000, 3)), cube[:20] * 1e9])
-    assert min(map(seconds, [hostile] * 3)) < 10 * min(map(seconds, [cube] * 3))
+    cube = np.random.default_rng(0).random((20_000, 3), np.float32)
+    points = np.concatenate([cube * 1e-3, cube[:20] * 1e9, np.zeros((20_000, 3), np.float32)])
+    indices, distances = (found.cpu().numpy() for found in kernels.knn(torch.tensor(points, device=device), 8))
+    np.testing.assert_allclose(distances[:20_020], cKDTree(points[:20_028]).query(points[:20_020], 8)[0], rtol=1e-5)
+    assert (indices[20_020:] == np.arange(20_020, 20_028)).all()
 
 
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
         (kernels.knn, {"k": 0}, "k must"),
+        (kernels.knn, {"k": 10**9}, "k must"),
         (kernels.knn, {"k": 1.5}, "k must"),
         (kernels.knn, {"k": 1, "queries": np.zeros(3)}, "queries must have the shape"),
         (kernels.knn, {"k": 1, "queries": np.eye(3) * 1e30}, "coordinates must"),

@@ -26,6 +26,24 @@ def test_octree_matches_its_naive_twin(device, batch, depth, cell):
         np.testing.assert_allclose(level.radius.cpu().numpy()[clouds], radii, rtol=1e-5, atol=1e-20)
 
 
+@pytest.mark.parametrize("clouds", [1, 3])
+def test_a_large_octree_made_in_parts_is_the_one_that_numpy_finds(device, request, clouds):
+    if request.config.getoption("--device") == "simulator":
+        pytest.skip("too many points for plain Python")
+    points = np.random.default_rng(0).integers(0, 64, (60_000, 3)).astype(np.float32) + 0.5
+    row_splits = np.linspace(0, len(points), clouds + 1).astype(int)
+    tree = kernels.build_octree(torch.tensor(points, device=device), 6, row_splits=row_splits, cell=1)
+    cloud, cells, children = np.arange(clouds).repeat(np.diff(row_splits)), points.astype(int), points
+    for level in tree.levels:
+        parents, positions = level.parents.cpu().numpy(), level.positions.cpu().numpy()
+        names = cloud << 18 | cells @ (1 << 12, 1 << 6, 1)
+        firsts = level.children.cpu().numpy()[level.child_splits.cpu().numpy()[:-1]]
+        assert len(positions) == len(np.unique(names)) and np.array_equal(names[firsts][parents], names)
+        means = np.column_stack([np.bincount(parents, axis) / np.bincount(parents) for axis in children.T])
+        np.testing.assert_allclose(positions, means, rtol=1e-6)
+        cloud, cells, children = cloud[firsts], cells[firsts] // 2, positions
+
+
 @given(rngs, st.sampled_from([4, 63]))
 def test_keys_sort_stably(device, rng, bits):
     keys = rng.choice(rng.integers(2**bits, size=10), size=50)

@@ -1,18 +1,23 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 
 from pcnet_cli import kernels
+from pcnet_cli.kernels import sampling
 from tests.reference import neighbors as reference
 from tests.strategies import rngs, searched_batches
 
 
+@pytest.mark.parametrize("small", [0, sampling.SMALL], ids=["by tree", "among all"])
 @given(searched_batches(), rngs)
-def test_farthest_points_match_brute_force(device, batch, rng):
+def test_farthest_points_match_brute_force(device, small, batch, rng):
     points, row_splits = batch
     counts = rng.choice([len(points) // 8 + 3, 5, 1, 0], size=len(row_splits) - 1, p=[0.7, 0.1, 0.1, 0.1])
-    picks = kernels.farthest_points(torch.tensor(points, device=device), counts, row_splits=row_splits)
+    with mock.patch.object(sampling, "SMALL", small):
+        picks = kernels.farthest_points(torch.tensor(points, device=device), counts, row_splits=row_splits)
     assert picks.device.type == device.type
     assert picks.tolist() == reference.farthest_points(points, row_splits, counts)
 

@@ -8,13 +8,14 @@ import numba
 import numpy as np
 import torch
 
+from pcnet_cli.kernels.backend import simd_llvm  # noqa: F401 - teaches Numba the wide values
 from pcnet_cli.kernels.backend.cache import cache_name
 from pcnet_cli.kernels.backend.functions import Layout
 
 
-def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any]) -> None:
-    views = tuple(np.from_dlpack(a.detach()) if isinstance(a, torch.Tensor) else a for a in arguments)
-    threads = torch.get_num_threads()
+def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any], is_large: bool) -> None:
+    views = tuple(np.from_dlpack(a) if isinstance(a, torch.Tensor) else a for a in arguments)
+    threads = torch.get_num_threads() if is_large else 1
     if threads > 1:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != threads:  # the two share OpenMP's count, and Numba's start resets it

@@ -33,8 +33,7 @@ _LAUNCHING = threading.Lock()
 def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any], device: torch.device) -> None:
     # A stream of -1 skips DLPack's synchronisation: the kernel queues behind torch's own work.
     views = tuple(
-        StridedMemoryView.from_dlpack(a.detach(), stream_ptr=-1) if isinstance(a, torch.Tensor) else a
-        for a in arguments
+        StridedMemoryView.from_dlpack(a, stream_ptr=-1) if isinstance(a, torch.Tensor) else a for a in arguments
     )
     with _LAUNCHING, torch.cuda.device(device):
         stream = _stream(torch.cuda.current_stream(device).cuda_stream)

@@ -10,11 +10,22 @@ from torch import Tensor
 from pcnet_cli.kernels.backend.functions import LANES, Lane, device_function
 
 MOST_WARPS = 4096
+MOST_SCRATCH = 2**27
+SHARES_PER_THREAD = 8
+FEWEST_ITEMS = 200
+"""In a share on a CPU."""
+SCATTER = 7919
+"""A prime above any number of shares."""
 
 
 def new_scratch(items: int, size: int, device: torch.device) -> Tensor:
     """At least `size` int64 for each element of a thread's wide values. Launch the kernel with as many rows."""
-    rows = min(-(-items // LANES), MOST_WARPS if device.type == "cuda" else torch.get_num_threads())
+    if device.type == "cuda":
+        rows = -(-items // LANES)
+    else:
+        threads, shares = torch.get_num_threads(), max(1, items // FEWEST_ITEMS)
+        rows = min(shares - shares % threads or shares, SHARES_PER_THREAD * threads)
+    rows = min(rows, MOST_WARPS, MOST_SCRATCH // (size * LANES))
     return torch.empty(rows, size * LANES, dtype=torch.int64, device=device)
 
 
@@ -22,7 +33,9 @@ def new_scratch(items: int, size: int, device: torch.device) -> Tensor:
 def own_share(row: int, lane: Lane | None, rows: int, items: int) -> tuple[int, int]:
     """The start and stop of this thread's items."""
     if lane is None:
-        return items * row // rows, items * (row + 1) // rows
+        # A CPU thread gets consecutive rows. Scattered, they give it its part of the easy and of the hard regions.
+        share = row * SCATTER % rows
+        return items * share // rows, items * (share + 1) // rows
     thread, threads = row * LANES + lane, rows * LANES
     return items * thread // threads, items * (thread + 1) // threads
 

@@ -1,0 +1,17 @@
+"""Allocation for a kernel's results."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+HUGE = 2**22
+
+
+def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+    """`like.new_empty`. NumPy asks Linux for huge pages and torch does not, which makes first use 7 times faster."""
+    dtype = dtype or like.dtype
+    if (size := math.prod(shape) * dtype.itemsize) < HUGE or like.is_cuda:
+        return like.new_empty(shape, dtype=dtype)
+    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
