@@ -86,6 +86,7 @@ def test_voxels_lie_on_the_grid_through_the_origin():
         ({"row_splits": [0, 2]}, "row_splits"),
         ({"row_splits": [0, 3, 2, 3]}, "row_splits"),
         ({"depth": 22}, "depth"),
+        ({"depth": 2.5}, "depth"),
         ({"cell": 0.0}, "positive"),
         ({"cell": 1e-9}, "too small"),
     ],

@@ -94,22 +94,22 @@ def normals() -> Contest:
 
 
 def farthest() -> Contest:
-    """One tie, or another first point, changes all later picks. So it is how well they cover the cloud that counts."""
+    """One tie, or another first point, changes all later picks. So each answer is held to the definition instead."""
 
-    def gaps(cloud: Problem, found: Any) -> Array:
-        own = np.asarray(found, np.int64).reshape(-1, cloud.picks) % len(next(cloud.apart()).points)
-        pairs = zip(cloud.apart(), own, strict=True)
-        return np.array([[kernels.knn(one.points[picks], 1, one.points)[1].max()] for one, picks in pairs])
+    def ours(p: Problem) -> Any:
+        return kernels.farthest_points(p.points, p.picks, row_splits=p.row_splits)
 
-    rivals = {"fpsample": Peer(peers.fpsample_farthest, gaps)}
-    return Contest(
-        "Farthest points",
-        lambda p: kernels.farthest_points(p.points, p.picks, row_splits=p.row_splits),
-        gaps,
-        rivals,
-        0.1,
-        0.9,
-    )
+    def shortfalls(problem: Problem, found: Any) -> Array:
+        """For each cloud, how far some picks lie from the earlier ones, as a share of how far any point does."""
+        picks, shares = np.asarray(found, np.int64).reshape(-1, problem.picks), []
+        starts = [0] if problem.row_splits is None else problem.row_splits[:-1]
+        for cloud, start, own in zip(problem.apart(), starts, picks, strict=True):
+            for turn in (len(own) // 4 + 1, len(own) - 1):
+                gaps = kernels.knn(cloud.points[own[:turn] - start], 1, cloud.points)[1]
+                shares.append(gaps[own[turn] - start] / gaps.max())
+        return np.array(shares)
+
+    return Contest("Farthest points", ours, shortfalls, {"fpsample": Peer(peers.fpsample_farthest, shortfalls)}, 1e-4)
 
 
 def octree(problem: Problem) -> Contest:
