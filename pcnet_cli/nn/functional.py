@@ -85,7 +85,7 @@ class _Max(Function):
     def forward(ctx: Any, values: Tensor, segments: Segments) -> Tensor:
         maxima, ctx.winners = kernels.segment_max(_bits_if_bfloat16(values), segments)
         ctx.segments = segments
-        return maxima.view(values.dtype)
+        return maxima if maxima.dtype == values.dtype else maxima.view(values.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from pcnet_cli.kernels.backend import memory
 from pcnet_cli.nn import functional
 from tests.reference.segments import grouped
 
@@ -34,3 +35,11 @@ def test_the_maximum_of_rectified_bfloat16_is_exact_and_so_is_its_gradient(devic
     gradient = torch.randn_like(maxima)
     assert maxima.equal(expected)
     assert torch.equal(*(torch.autograd.grad(result, values, gradient)[0] for result in (maxima, expected)))
+
+
+@pytest.mark.parametrize("function", [functional.segment_mean, functional.segment_max, functional.spread])
+def test_a_large_result_can_be_changed_in_place_like_a_small_one(device, monkeypatch, function):
+    monkeypatch.setattr(memory, "HUGE", 0)
+    values = torch.ones(3, 2, device=device, requires_grad=True)
+    function(values, grouped(np.arange(3), 3, device)).mul_(5).sum().backward()
+    assert values.grad.tolist() == [[5, 5]] * 3

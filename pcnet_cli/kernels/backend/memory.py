@@ -12,6 +12,6 @@ HUGE = 2**22
 def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
     """`like.new_empty`. NumPy asks Linux for huge pages and torch does not, which makes first use 7 times faster."""
     dtype = dtype or like.dtype
-    if (size := math.prod(shape) * dtype.itemsize) < HUGE or like.is_cuda:
+    if math.prod(shape) * dtype.itemsize < HUGE or like.is_cuda:
         return like.new_empty(shape, dtype=dtype)
-    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
+    return torch.from_numpy(np.empty(shape, like.new_empty(0, dtype=dtype).numpy().dtype))
