@@ -4,6 +4,11 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.engine.forward import RULED_OUT
+from pcnet_cli.kernels.segments import Segments
+from pcnet_cli.nn.functional import segment_mean
+
+SLACK = 5
+"""Points added to a part's hits and to its union, so that one that is rightly absent scores 1."""
 
 
 def labelling_loss(
@@ -25,3 +30,15 @@ def labelling_loss(
         iou = hits / (probabilities.sum(1) + counts - hits).clamp(min=1)
         loss = loss + iou_weight * (1 - iou.sum() / present.sum())
     return loss
+
+
+def cloud_iou_loss(logits: Tensor, labels: Tensor, row_splits: Tensor) -> Tensor:
+    """One minus ShapeNet's own measure, made soft: a few points of a part that a shape lacks cost that part's score."""
+    clouds, classes = Segments.consecutive(row_splits, len(labels)), torch.arange(logits.shape[1], device=labels.device)
+    found, truth = logits.softmax(1) * (labels >= 0)[:, None], (labels[:, None] == classes).to(logits.dtype)
+    hits, both, possible = (
+        segment_mean(values, clouds)
+        for values in (found * truth, found + truth, (logits > RULED_OUT / 2).to(logits.dtype))
+    )
+    slack = SLACK / row_splits.diff()[:, None]
+    return 1 - (((hits + slack) / (both - hits + slack) * possible).sum(1) / possible.sum(1)).mean()

@@ -17,12 +17,13 @@ from torch import Tensor
 from pcnet_cli.batch import Batch
 from pcnet_cli.engine.card import damaged
 from pcnet_cli.engine.forward import logits_of
-from pcnet_cli.engine.loss import labelling_loss
+from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.optimizers import learning_rate, optimizer_for
 from pcnet_cli.engine.runs import Mark, Run
 from pcnet_cli.engine.sampling import sampler_for
 from pcnet_cli.engine.validation import Validator
 from pcnet_cli.errors import InputError
+from pcnet_cli.models.settings import Task
 from pcnet_cli.workers import run_ahead
 from pcnet_cli.workspace import CHECKPOINT_FILE
 
@@ -130,6 +131,8 @@ class Trainer:
             group["lr"] = self._learning_rate()
         logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
         loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing)
+        if self.schedule.cloud_iou_loss and self.state.card.task is not Task.CLASSIFICATION:
+            loss = loss + self.schedule.cloud_iou_loss * cloud_iou_loss(logits, labels, batch.row_splits)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()

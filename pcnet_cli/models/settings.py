@@ -131,6 +131,8 @@ class Schedule(Settings):
     """A class weighs its frequency to the power of minus this in the loss. Above 0, rare ones are drawn more too."""
     iou_loss: float = Field(0, ge=0)
     """The weight of a soft IoU term beside the cross-entropy."""
+    cloud_iou_loss: float = Field(0, ge=0, le=100)
+    """That of a soft IoU which is taken in each shape or block apart."""
     smoothing: Share = 0
     """The share of each label that is spread over all classes."""
     bfloat16: bool = False

@@ -10,7 +10,8 @@ from torch.overrides import TorchFunctionMode
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import training
 from pcnet_cli.engine.evaluation import evaluate, set_exam
-from pcnet_cli.engine.loss import labelling_loss
+from pcnet_cli.engine.forward import RULED_OUT
+from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.runs import Request, new_run, resumed_run
 from pcnet_cli.engine.training import Trainer
@@ -110,6 +111,22 @@ def test_the_loss_is_weighted_cross_entropy_plus_soft_iou():
     p, known = logits.softmax(1), labels >= 0
     ious = [p[labels == c, c].sum() / ((labels == c).sum() + p[known & (labels != c), c].sum()) for c in (0, 1)]
     torch.testing.assert_close(labelling_loss(logits, labels, weights, 2), entropy + 2 * (1 - sum(ious) / 2))
+
+
+def test_smoothing_is_torchs_and_spares_the_parts_that_are_ruled_out():
+    torch.manual_seed(0)
+    logits, labels = torch.randn(6, 3), torch.tensor([0, 1, -1, 1, 2, 0])
+    expected = torch.nn.functional.cross_entropy(logits, labels, ignore_index=-1, label_smoothing=0.2)
+    wider = torch.nn.functional.pad(logits, (0, 1), value=RULED_OUT)
+    torch.testing.assert_close(labelling_loss(wider, labels, torch.ones(4), 0, 0.2), expected)
+
+
+def test_the_loss_per_shape_counts_only_its_own_parts_and_punishes_one_that_it_lacks():
+    found, labels = torch.tensor([0] * 15 + [1] * 5 + [2] * 4), torch.tensor([0] * 20 + [2] * 4)
+    logits = 50.0 * torch.nn.functional.one_hot(found, 4)
+    logits[:20, 2:] = logits[20:, :2] = RULED_OUT
+    first, second = ((15 + 5) / (20 + 5) + (0 + 5) / (5 + 5)) / 2, 1
+    assert cloud_iou_loss(logits, labels, torch.tensor([0, 20, 24])) == pytest.approx(1 - (first + second) / 2)
 
 
 class NoStrayTensor(TorchFunctionMode):
