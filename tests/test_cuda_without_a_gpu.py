@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from pcnet_cli import kernels
-from pcnet_cli.kernels import bins, sampling, segments, surfaces
+from pcnet_cli.kernels import bins, sampling, segments, sorting, surfaces
 from pcnet_cli.kernels.backend import Kernel
 from pcnet_cli.kernels.octree import segments_of
 
@@ -34,6 +34,8 @@ def use_every_kernel():
     kernels.ring_neighbors(points, kernels.estimate_normals(points), kernels.farthest_points(points, 5), 0.0, 0.5, 4)
     with mock.patch.object(sampling, "SMALL", 0):
         kernels.farthest_points(points.double(), 5)
+    with mock.patch.object(sorting, "FEWEST_FOR_COUNTING", 0):
+        sorting.sort_keys(level.parents, 8)
     segments.invert(level.children)
     segments.segment_sum(points, segments_of(level))
     segments.spread(level.positions, segments_of(level))

@@ -1,4 +1,4 @@
-"""A schedule's optimiser and learning rate."""
+"""A schedule's optimiser, learning rate and batch norm momentum."""
 
 import torch
 
@@ -25,3 +25,10 @@ def learning_rate(schedule: Schedule, step: int, position: float) -> float:
         decays = step * schedule.batch_size // schedule.decay_interval
         return max(LOWEST_STEPPED_RATE, schedule.learning_rate * schedule.decay**decays)
     return schedule.learning_rate * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
+
+
+def norm_momentum(schedule: Schedule, step: int) -> float:
+    """The weight of a batch in batch norm's running statistics. The first has it all, or a short run would be wrong."""
+    if schedule.decay_interval:
+        return max(1 / (step + 1), 0.5 ** (1 + step * schedule.batch_size // schedule.decay_interval), 0.01)
+    return max(1 / (step + 1), 0.1)

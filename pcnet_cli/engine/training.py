@@ -18,7 +18,7 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.engine.card import damaged
 from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
-from pcnet_cli.engine.optimizers import learning_rate, optimizer_for
+from pcnet_cli.engine.optimizers import learning_rate, norm_momentum, optimizer_for
 from pcnet_cli.engine.runs import Mark, Run
 from pcnet_cli.engine.sampling import sampler_for
 from pcnet_cli.engine.validation import Validator
@@ -70,6 +70,7 @@ class Trainer:
 
         torch.manual_seed(self.seed)
         self.network = card.build().to(device)
+        self.norms = [module for module in self.network.modules() if isinstance(module, torch.nn.BatchNorm1d)]
         self.optimizer = optimizer_for(self.network, self.schedule)
         shares = torch.tensor(self.sampler.class_shares, dtype=torch.float32, device=device)
         self.class_weights = shares.clamp(min=1e-3) ** -self.schedule.balance
@@ -129,6 +130,8 @@ class Trainer:
         torch.manual_seed(hash((self.seed, self.state.step)))  # dropout is then the same in a resumed run
         for group in self.optimizer.param_groups:
             group["lr"] = self._learning_rate()
+        for norm in self.norms:
+            norm.momentum = norm_momentum(self.schedule, self.state.step)
         logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
         loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing)
         if self.schedule.cloud_iou_loss and self.state.card.task is not Task.CLASSIFICATION:

@@ -1,6 +1,6 @@
 """Groups points that are in Morton order into the nodes of each level: count them, number them, then fill them in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,13 +19,16 @@ CHILDREN_PER_THREAD = {"cpu": 2048, "cuda": 4}
 
 @dataclass(frozen=True)
 class Stacked:
-    """Each level's arrays, from the leaves up."""
+    """All levels end to end, from the leaves up."""
 
-    positions: Sequence[Tensor]
-    parents: Sequence[Tensor]
-    children: Sequence[Tensor]
-    child_splits: Sequence[Tensor]
-    row_splits: Sequence[Tensor]
+    nodes: list[int]
+    """In each level."""
+    positions: Tensor
+    parents: Tensor
+    splits: Tensor
+    """Each level's have one entry more than it has nodes."""
+    row_splits: Tensor
+    """(levels, B + 1)"""
 
 
 def stack_levels(packed: Packed, keys: Tensor, order: Tensor, levels: int) -> Stacked:
@@ -36,7 +39,7 @@ def stack_levels(packed: Packed, keys: Tensor, order: Tensor, levels: int) -> St
     nodes = numbers[:, -1].tolist()
     children = [len(keys), *nodes[:-1]]
 
-    # All levels share their arrays, and `starts` tells where each begins. A level's splits have one entry more.
+    # Where each level begins among all children, and among all nodes.
     starts = torch.from_numpy(np.cumsum([[0, *children], [0, *nodes]], axis=1)).to(keys.device)
     splits = empty(keys, sum(nodes) + levels) if runs else keys.new_zeros(levels)
     _split_levels(runs, changes, numbers, starts, splits)
@@ -46,15 +49,7 @@ def stack_levels(packed: Packed, keys: Tensor, order: Tensor, levels: int) -> St
         _place_nodes(parts, first, stop, parts, packed.points, order, starts, splits, parents, positions)
     row_splits = keys.new_empty(levels, len(packed) + 1)
     _cloud_starts(len(packed) + 1, packed.row_splits, starts, splits, row_splits)
-
-    in_place = torch.arange(max(children[1:], default=0), device=keys.device)
-    return Stacked(
-        positions.split_with_sizes(nodes),
-        parents.split_with_sizes(children),
-        [order, *(in_place[:count] for count in children[1:])],
-        splits.split_with_sizes([count + 1 for count in nodes]),
-        row_splits.unbind(),
-    )
+    return Stacked(nodes, positions, parents, splits, row_splits)
 
 
 def _launches(children: list[int], per_thread: int) -> Iterator[tuple[int, int, int]]:

@@ -9,8 +9,8 @@ from torch import Tensor
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import Lane, columns, device_function, empty, kernel, row_kernel
 from pcnet_cli.kernels.packing import Packed, part_of
+from pcnet_cli.kernels.sorting import KEY_BITS, room_for_rows, sort_tagged
 
-KEY_BITS = 63
 SMALLEST_CELL = np.finfo(np.float32).tiny
 
 
@@ -32,32 +32,10 @@ def morton_sort(packed: Packed, grids: Tensor, bits: int) -> tuple[Tensor, Tenso
     Returns the sorted keys and the order. Points beyond the grid join its outermost cells.
     """
     keys, parts = empty(packed.row_splits, len(packed.points)), packed.parts
-    row_bits = _row_bits(keys, 3 * bits + (len(packed) - 1).bit_length())
+    key_bits = 3 * bits + (len(packed) - 1).bit_length()
+    row_bits = room_for_rows(keys, key_bits)
     _morton_keys(len(packed) * parts, packed.points.view(-1), packed.row_splits, parts, grids, bits, row_bits, keys)
-    return _sorted(keys, row_bits)
-
-
-def sort_keys(keys: Tensor, bits: int) -> tuple[Tensor, Tensor]:
-    """A stable sort of int64 keys below 2**bits: the sorted keys and the order."""
-    if row_bits := _row_bits(keys, bits):
-        keys = torch.arange(len(keys)).add_(keys, alpha=1 << row_bits)
-    return _sorted(keys, row_bits)
-
-
-def _row_bits(keys: Tensor, bits: int) -> int:
-    """NumPy sorts bare values with SIMD, several times faster than any argsort. So the row rides in the low bits."""
-    return 0 if keys.is_cuda or bits + len(keys).bit_length() > KEY_BITS else len(keys).bit_length()
-
-
-def _sorted(keys: Tensor, row_bits: int) -> tuple[Tensor, Tensor]:
-    if not row_bits:
-        keys, order = keys.sort(stable=True)
-        return keys, order
-    tagged = keys.numpy()
-    tagged.sort()
-    order = tagged & ((1 << row_bits) - 1)
-    tagged >>= row_bits
-    return keys, torch.from_numpy(order)
+    return sort_tagged(keys, key_bits, row_bits)
 
 
 @device_function

@@ -1,16 +1,16 @@
 """Octrees with leaf capacity 1: a level's nodes are the occupied cells of its grid, so one sort builds them all."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pcnet_cli.kernels.levels import stack_levels
+from pcnet_cli.kernels.levels import Stacked, stack_levels
 from pcnet_cli.kernels.morton import box_grids, morton_sort, most_bits
-from pcnet_cli.kernels.packing import Packed, Values, like, pack, per_row
+from pcnet_cli.kernels.packing import Packed, Values, like, pack
 from pcnet_cli.kernels.segments import Segments
 
 
@@ -53,12 +53,31 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
     the origin, and a cloud has as many roots as it needs.
     """
     packed = pack(points, row_splits)
-    levels = octree_levels(packed, depth, cell)
-    if packed.medians is not None:
-        for index, level in enumerate(levels):
-            medians = per_row(packed.medians, level.row_splits, len(level.positions))
-            levels[index] = replace(level, positions=level.positions + medians)
-    return Octree(tuple(Level(*[like(points, part) for part in vars(level).values()]) for level in levels))
+    grids, bits = _grids(packed, depth, cell)
+    keys, order = morton_sort(packed, grids, bits)
+    stacked = stack_levels(packed, keys, order, depth + 1)
+    radii = torch.outer(grids.new_tensor([2.0**level / 2 for level in range(depth + 1)]), grids[:, 3:].norm(dim=1))
+    in_place = torch.arange(stacked.nodes[0] if depth else 0, device=keys.device)
+    positions, parents, splits, row_splits, radius, children, numbers = (
+        like(points, part)
+        for part in (
+            _placed(stacked, packed),
+            stacked.parents,
+            stacked.splits,
+            stacked.row_splits,
+            radii,
+            order,
+            in_place,
+        )
+    )
+    levels = []
+    for level, count in enumerate(stacked.nodes):
+        below = len(children)
+        levels.append(
+            Level(positions[:count], parents[:below], children, splits[: count + 1], row_splits[level], radius[level])
+        )
+        positions, parents, splits, children = positions[count:], parents[below:], splits[count + 1 :], numbers[:count]
+    return Octree(tuple(levels))
 
 
 def voxel_thin(points: Values, size: float, *, row_splits: Any = None) -> Level[Values]:
@@ -70,20 +89,23 @@ def segments_of(level: Level[Tensor]) -> Segments:
     return Segments(level.children, level.child_splits, level.parents)
 
 
-def octree_levels(packed: Packed, depth: int, cell: float | None) -> list[Level[Tensor]]:
+def _placed(stacked: Stacked, packed: Packed) -> Tensor:
+    """The nodes' positions, in float64 and back where the points were if those have been centred."""
+    if packed.medians is None:
+        return stacked.positions
+    if len(packed) == 1:
+        return stacked.positions + packed.medians
+    medians, sizes = packed.medians.repeat(len(stacked.nodes), 1), stacked.row_splits.diff().view(-1)
+    return stacked.positions + medians.repeat_interleave(sizes, dim=0, output_size=len(stacked.positions))
+
+
+def _grids(packed: Packed, depth: int, cell: float | None) -> tuple[Tensor, int]:
+    """The leaves' grids, and their bits per axis."""
     if not isinstance(depth, int | np.integer) or not 0 <= depth <= most_bits(len(packed)):
         raise ValueError(f"depth must be a whole number from 0 to {most_bits(len(packed))} for {len(packed)} cloud(s)")
     corners = packed.corners()
     if cell is None:
-        grids, bits = box_grids(corners, depth, is_cubic=False), depth
-    else:
-        grids, bits = _cubic_grids(packed, corners, depth, cell)
-    stacked = stack_levels(packed, *morton_sort(packed, grids, bits), depth + 1)
-    radii = torch.outer(grids.new_tensor([2.0**level / 2 for level in range(depth + 1)]), grids[:, 3:].norm(dim=1))
-    return list(map(Level, *vars(stacked).values(), radii.unbind()))
-
-
-def _cubic_grids(packed: Packed, corners: Tensor, depth: int, cell: float) -> tuple[Tensor, int]:
+        return box_grids(corners, depth, is_cubic=False), depth
     if not 0 < cell < math.inf:
         raise ValueError(f"the cell size must be positive, not {cell}")
     low, negated_high = corners.nan_to_num(posinf=0).split(3, dim=1)

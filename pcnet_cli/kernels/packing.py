@@ -111,11 +111,6 @@ def as_integers(values: Any, name: str, device: torch.device) -> Tensor:
     return integers.to(device, torch.int64).contiguous()
 
 
-def per_row(values: Tensor, row_splits: Tensor, rows: int) -> Tensor:
-    """Each cloud's value, in a shape that broadcasts over its rows."""
-    return values if len(values) == 1 else values.repeat_interleave(row_splits.diff(), dim=0, output_size=rows)
-
-
 def as_vectors(values: Any, name: str) -> Tensor:
     """A finite, contiguous (N, 3) tensor of float32 or float64."""
     vectors = as_tensor(values)

@@ -31,7 +31,6 @@ from pcnet_cli.kernels.backend.simd import (
     wide_columns,
     width,
 )
-from pcnet_cli.kernels.morton import sort_keys
 from pcnet_cli.kernels.packing import Values, as_integers, as_k, as_vectors, like
 from pcnet_cli.kernels.search import (
     INDEX_MASK,
@@ -43,6 +42,7 @@ from pcnet_cli.kernels.search import (
     scratch_size,
     sort_lowest,
 )
+from pcnet_cli.kernels.sorting import sort_keys
 from pcnet_cli.kernels.tree import SearchTree
 from pcnet_cli.kernels.vectors import ONE, ZERO, Point, divisor, dot, minus, one_of, row_of, tangents, unit
 

@@ -14,9 +14,10 @@ from torch import Tensor
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, empty, kernel
-from pcnet_cli.kernels.morton import KEY_BITS, SMALLEST_CELL, box_grids, morton_sort
+from pcnet_cli.kernels.morton import SMALLEST_CELL, box_grids, morton_sort
 from pcnet_cli.kernels.packing import Packed, cloud_of, pack
 from pcnet_cli.kernels.segments import invert
+from pcnet_cli.kernels.sorting import KEY_BITS
 from pcnet_cli.kernels.vectors import INFINITY, row_of
 
 LEAF_SIZES = {"cpu": 64, "cuda": 32}

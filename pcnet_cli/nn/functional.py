@@ -9,8 +9,8 @@ from torch.autograd import Function
 from torch.nn.functional import embedding_bag
 
 from pcnet_cli.kernels import segments as kernels
-from pcnet_cli.kernels.morton import sort_keys
 from pcnet_cli.kernels.segments import Segments
+from pcnet_cli.kernels.sorting import sort_keys
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,14 @@ class Normalized(nn.Module):
         if norm := self.norm:
             learning = self.training and len(values) > 1  # one row has no variance
             values = functional.batch_norm(
-                values, norm.running_mean, norm.running_var, norm.weight, norm.bias, learning, eps=norm.eps
+                values,
+                norm.running_mean,
+                norm.running_var,
+                norm.weight,
+                norm.bias,
+                learning,
+                norm.momentum or 0,
+                norm.eps,
             )
         return values.relu_()
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from pcnet_cli.kernels.bins import BINS, child_bins
-from pcnet_cli.kernels.morton import sort_keys
 from pcnet_cli.kernels.octree import Octree
 from pcnet_cli.kernels.segments import Segments, invert
+from pcnet_cli.kernels.sorting import sort_keys
 from pcnet_cli.nn.functional import apply, segment_mean
 
 # Up to this many results, a GPU multiplies every edge by every bin's matrix sooner than it launches 49 products.

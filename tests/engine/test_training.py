@@ -1,3 +1,4 @@
+import copy
 import csv
 import os
 import shutil
@@ -150,6 +151,14 @@ def test_a_training_step_on_the_gpu_matches_the_cpu(workspace, device):
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)
     cpu, gpu = (torch.cat([p.grad.flatten().cpu() for p in trainer.network.parameters()]) for trainer in trainers)
     assert (gpu - cpu).norm() / cpu.norm() < 1e-2
+
+
+def test_after_one_step_a_network_predicts_with_that_batchs_statistics(workspace):
+    trainer = Trainer(new_run(workspace, request(changes=[*TINY, "dropout=0", "learning_rate=1e-12"])), CPU)
+    batch, structure, labels = trainer._load(0)
+    trainer._step(batch, structure, labels)
+    learnt = copy.deepcopy(trainer.network).eval()(batch, structure)
+    torch.testing.assert_close(learnt, trainer.network(batch, structure), atol=0.02, rtol=0)
 
 
 def test_a_stepped_rate_halves_on_time(workspace):

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcnet_cli import kernels
-from pcnet_cli.kernels.morton import sort_keys
+from pcnet_cli.kernels import sorting
 from tests.reference import octree as reference
 from tests.strategies import batches, rngs
 
@@ -44,10 +46,11 @@ def test_a_large_octree_made_in_parts_is_the_one_that_numpy_finds(device, reques
         cloud, cells, children = cloud[firsts], cells[firsts] // 2, positions
 
 
-@given(rngs, st.sampled_from([4, 63]))
-def test_keys_sort_stably(device, rng, bits):
+@given(rngs, st.sampled_from([4, 0, 12, 13, 24, 25, 63]), st.sampled_from([1, 1000]))
+def test_keys_sort_stably(device, rng, bits, fewest):
     keys = rng.choice(rng.integers(2**bits, size=10), size=50)
-    in_order, order = sort_keys(torch.tensor(keys, device=device), bits)
+    with mock.patch.object(sorting, "FEWEST_FOR_COUNTING", fewest):
+        in_order, order = sorting.sort_keys(torch.tensor(keys, device=device), bits)
     assert order.tolist() == np.argsort(keys, kind="stable").tolist()
     assert in_order.tolist() == sorted(keys)
 
