@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import Lane, device_function, empty, row_kernel
-from pcnet_cli.kernels.backend.simd import counting, rows_of, square_root, take, where, wide_columns, width
+from pcnet_cli.kernels.backend.simd import load, rows_of, square_root, take, where, wide_columns, width
 from pcnet_cli.kernels.neighbors import nearest
 from pcnet_cli.kernels.packing import Values, like
 from pcnet_cli.kernels.tree import SearchTree
@@ -53,7 +53,7 @@ def normals_of(tree: SearchTree, k: int = 10) -> Tensor:
 def normals_from(tree: SearchTree, neighbors: Tensor) -> Tensor:
     points = tree.packed.points
     normals = empty(points, len(points), 3)
-    _normals(-(-len(points) // BLOCK), points, neighbors, normals)
+    _normals(-(-len(points) // BLOCK), points, tree.points.indices, neighbors, normals)
     return normals
 
 
@@ -130,10 +130,12 @@ def _least_across(matrix: Matrix, axis: Point) -> Point:
 
 
 @row_kernel
-def _normals(block: int, lane: Lane, points: Array, neighbors: Array, normals: Array) -> None:
+def _normals(block: int, lane: Lane, points: Array, order: Array, neighbors: Array, normals: Array) -> None:
+    """In Morton order, so that each point finds most of its neighbours in the cache."""
     for offset in wide_columns(lane, min(BLOCK, len(points) - block * BLOCK)):
         first = block * BLOCK + offset
-        normal = _least_eigenvector(_covariance(points, neighbors, min(counting(first), len(points) - 1)))
+        normal = _least_eigenvector(_covariance(points, neighbors, load(order, first, len(points), 0)))
         normal = scaled(normal, where(dot(normal, FACING) >= ZERO, ONE, -ONE))
-        for row in range(first, min(first + width(), len(points))):
-            normals[row, 0], normals[row, 1], normals[row, 2] = one_of(normal, row - first)
+        for place in range(min(width(), len(points) - first)):
+            row = order[first + place]
+            normals[row, 0], normals[row, 1], normals[row, 2] = one_of(normal, place)
