@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -45,6 +46,7 @@ def train(
 
     Example: pcnet train psicnn --minutes 10
     """
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # with huge pages, torch spares a step most of its page faults
     chosen = start_device(device, threads)
     from pcnet_cli.engine import runs
     from pcnet_cli.engine.devices import describe_device

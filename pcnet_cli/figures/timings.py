@@ -25,7 +25,7 @@ def save_timings(measurements: Sequence[Measurement], target: Path, title: str) 
         for name, marker in zip(libraries, MARKERS, strict=False)
     }
     with picture(target, 1050, 680) as figure:
-        panel = figure.add_axes((0.08, 0.09, 0.68, 0.83))
+        panel = figure.add_axes((0.1, 0.09, 0.66, 0.83))
         for (method, library), own in lines.items():
             sizes, medians = [one.points for one in own], [1000 * one.timing.median for one in own]
             lows, highs = [1000 * one.timing.low for one in own], [1000 * one.timing.high for one in own]
@@ -33,6 +33,9 @@ def save_timings(measurements: Sequence[Measurement], target: Path, title: str) 
             panel.vlines(sizes, lows, highs, color=colors[method])
         panel.set(xscale="log", yscale="log", xlabel="Points", ylabel="Milliseconds", title=shortened(title, 80))
         panel.grid(True)
+        for axis in (panel.xaxis, panel.yaxis):  # the usual labels are mathtext, which is off
+            axis.set_major_formatter("{x:,.10g}")
+            axis.set_minor_formatter("")
         handles = [Line2D([], [], color=color, lw=6, label=method) for method, color in colors.items()]
         handles += [Line2D([], [], color=FAINT_INK, label=library, **look) for library, look in looks.items()]
         figure.legend(handles=handles, loc="center right", frameon=False, labelspacing=0.9)
