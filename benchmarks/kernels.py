@@ -65,21 +65,22 @@ def hostile(size: int, rng: np.random.Generator) -> Array:
     return rng.permutation(xyz)
 
 
-def bins() -> Contest:
-    """No library has these, so the peer is their definition in NumPy. The normals stand in for offsets."""
+def bins(problem: Problem) -> Contest:
+    """No library has these, so the peer is their definition in NumPy. The points stand in for offsets."""
+    radius = 2 * float(np.median(np.linalg.norm(problem.points, axis=1)))
 
     def plain(cloud: Problem, threads: int) -> Array:
-        x, y, z = cloud.normals.T
+        x, y, z = cloud.points.T
         sector = np.minimum(7, (np.arctan2(y, x) + np.pi) * (4 / np.pi)).astype(np.int64)
-        shell = np.minimum(2, 3 * np.sqrt(x * x + y * y + z * z) / 2).astype(np.int64)
-        return 1 + sector + 8 * (z >= 0) + 16 * shell
+        distance = np.sqrt(x * x + y * y + z * z) / radius
+        shell = np.minimum(2, 3 * distance).astype(np.int64)
+        return np.where(distance < 1e-3, 0, 1 + sector + 8 * (z >= 0) + 16 * shell)
 
     def column(cloud: Problem, found: Array) -> Array:
         return found[:, None]
 
-    return Contest(
-        "Bins", lambda p: kernels.spherical_bins(p.normals, 2.0), column, {"numpy": Peer(plain, column)}, least=0.5
-    )
+    peers = {"numpy": Peer(plain, column)}
+    return Contest("Bins", lambda p: kernels.spherical_bins(p.points, radius), column, peers, least=0.95)
 
 
 CONTESTS: dict[str, Callable[[Problem], Contest]] = {
@@ -92,7 +93,7 @@ CONTESTS: dict[str, Callable[[Problem], Contest]] = {
     "octree": contests.octree,
     "rings16": lambda problem: contests.rings(problem, is_outer=False),
     "rings48": lambda problem: contests.rings(problem, is_outer=True),
-    "bins": lambda problem: bins(),
+    "bins": bins,
 }
 WITH_QUERIES = ("knn16", "knn1", "knn48", "radius")
 
@@ -130,9 +131,11 @@ def main() -> None:
     parser.add_argument("--kernels", nargs="+", choices=CONTESTS, default=list(CONTESTS))
     parser.add_argument("--sizes", nargs="+", default=["1000", "10000", "100000", "1000000", BATCH])
     parser.add_argument("--device", type=torch.device, default="cpu", help="of the torch interface")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads(), help="set OMP_NUM_THREADS alike")
     parser.add_argument("--seconds", type=float, default=0.15, help="per rival")
     parser.add_argument("--details", action="store_true")
     arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
     print(f"NumPy / torch on {arguments.device}, {torch.get_num_threads()} threads\n")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,6 +62,11 @@ def _launches(children: list[int], per_thread: int) -> Iterator[tuple[int, int, 
         yield count // per_thread, level, level + 1
 
 
+@device_function
+def _starts_node(change: Any, level: int) -> Any:
+    return change >> 3 * level & ALL_BITS > 0
+
+
 @kernel
 def _count_nodes(run: int, keys: Array, changes: Array, counts: Array) -> None:
     """A change is the bits in which a key differs from the last. It starts a node at each level that it reaches."""
@@ -69,11 +75,11 @@ def _count_nodes(run: int, keys: Array, changes: Array, counts: Array) -> None:
     for row in range(max(start, 1), stop, width()):
         store_until(changes, row, stop, load(keys, row, stop, 0) ^ load(keys, row - 1, stop, 0))
     if run == 0:
-        changes[0] = ALL_BITS
+        changes[0] = -1  # no shift wears it away
     for level in range(len(counts)):
         count = 0
         for row in range(start, stop, width()):
-            count += how_many(load(changes, row, stop, 0) >> 3 * level > 0)
+            count += how_many(_starts_node(load(changes, row, stop, 0), level))
         counts[level, run + 1] = count
 
 
@@ -87,7 +93,7 @@ def _split_levels(run: int, changes: Array, numbers: Array, starts: Array, split
         edges, node, kept = splits[starts[1, level] + level :], numbers[level, run], 0
         for child in range(0, last - first, width()):
             some = load(own, child, last - first, 0)
-            is_start = some >> 3 * level > 0
+            is_start = _starts_node(some, level)
             node = append_exactly(edges, node, counting(first + child), is_start)
             kept = append_exactly(own, kept, some, is_start)
         if run == runs - 1:

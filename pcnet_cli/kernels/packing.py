@@ -128,7 +128,7 @@ def as_tensor(values: Any) -> Tensor:
         return values.detach()
     array = np.asarray(values)
     # torch wraps only arrays that are writable and in the machine's byte order.
-    is_plain = array.flags.carray and array.dtype.isnative
+    is_plain = array.flags.carray and array.dtype.isnative and min(array.strides, default=0) >= 0
     return torch.from_numpy(array if is_plain else array.astype(array.dtype.newbyteorder("="), order="C"))
 
 

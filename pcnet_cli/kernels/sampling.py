@@ -14,7 +14,7 @@ from pcnet_cli.kernels.backend import Lane, auction_kernel, device_function, emp
 from pcnet_cli.kernels.backend.simd import counting, greatest, load, store_until, width
 from pcnet_cli.kernels.packing import Packed, Values, as_integers, like, pack
 from pcnet_cli.kernels.search import BEYOND_ALL, INDEX_MASK, Tree, make_key, nearest_square, span_of
-from pcnet_cli.kernels.tree import CHILD, PARENT, START, STOP, SearchTree
+from pcnet_cli.kernels.tree import CHILD, PARENT, START, STOP, SearchTree, searchable_corners
 from pcnet_cli.kernels.vectors import Point, dot, minus, point_at, points_from
 
 TAKEN = -1
@@ -40,6 +40,7 @@ def farthest(packed: Packed, count: Any, tree: SearchTree | None = None) -> tupl
     splits, picks = torch.from_numpy(ends).to(row_splits.device), row_splits.new_empty(int(ends[-1]))
     bids = empty(picks, len(packed.points)).fill_(BEYOND_ALL)
     if sizes.max() <= SMALL:
+        searchable_corners(packed)
         _pick_among_all(len(packed), packed.points.T.contiguous(), row_splits, splits, bids, picks)
     else:
         tree = tree or SearchTree.over(packed)

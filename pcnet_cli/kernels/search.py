@@ -62,6 +62,7 @@ def scratch_size(k: int) -> int:
 
 @device_function
 def _capacity(k: int) -> int:
+    """Enough to gather twice k, and afterwards for a second set of k keys that starts at `k + width()`."""
     return 2 * k + 4 * WIDEST
 
 

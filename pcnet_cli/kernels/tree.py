@@ -97,13 +97,17 @@ class SearchTree:
         return self.points.coordinates, self.points.indices, self.roots, self.boxes, self.links
 
 
-def spatial_sort(packed: Packed) -> tuple[Tensor, Tensor]:
-    """Morton keys on cubic cells, and the order. Crowded cells are sorted again inside, on a grid of their own."""
-    bits = max((KEY_BITS - len(packed.points).bit_length() - (len(packed) - 1).bit_length()) // 3, 1)
+def searchable_corners(packed: Packed) -> Tensor:
     corners = packed.corners()
     if corners.min().item() < -LARGEST_COORDINATE:
         raise ValueError(f"coordinates must stay below {LARGEST_COORDINATE:g}, or their squares overflow")
-    grids = box_grids(corners, bits, is_cubic=True)
+    return corners
+
+
+def spatial_sort(packed: Packed) -> tuple[Tensor, Tensor]:
+    """Morton keys on cubic cells, and the order. Crowded cells are sorted again inside, on a grid of their own."""
+    bits = max((KEY_BITS - len(packed.points).bit_length() - (len(packed) - 1).bit_length()) // 3, 1)
+    grids = box_grids(searchable_corners(packed), bits, is_cubic=True)
     keys, order = morton_sort(packed, grids, bits)
     if (keys[CROWD:] == keys[:-CROWD]).any():
         cell_keys, sizes = keys.unique_consecutive(return_counts=True)

@@ -35,15 +35,15 @@ def only_scipy(contest, **changes):
 
 
 @pytest.mark.parametrize("name", CONTESTS)
-def test_a_peer_gets_a_time_only_if_its_answers_agree(problem, device, name, caplog):
+def test_nobody_gets_a_time_unless_the_answers_agree(problem, device, name, caplog):
     contest, forms = CONTESTS[name](problem), {"numpy": problem, "torch": problem.on(device)}
     assert list(match(only_scipy(contest), problem, forms, 1e-6)) == ["numpy", "torch", "scipy"]
 
     def on_other_points(cloud, threads):
         return contest.peers["scipy"].run(replace(cloud, points=cloud.points * np.float32((1, 1.3, 1))), threads)
 
-    assert list(match(only_scipy(contest, run=on_other_points), problem, forms, 1e-6)) == ["numpy", "torch"]
-    assert "answers of scipy agree" in caplog.text
+    assert not match(only_scipy(contest, run=on_other_points), problem, forms, 1e-6)
+    assert "numpy and scipy agree on only" in caplog.text
 
 
 def test_a_ring_in_the_other_direction_does_not_agree(problem):
@@ -51,7 +51,7 @@ def test_a_ring_in_the_other_direction_does_not_agree(problem):
     flipped = only_scipy(
         contest, run=lambda cloud, n: contest.peers["scipy"].run(replace(cloud, normals=-cloud.normals), n)
     )
-    assert "scipy" not in match(flipped, problem, {"ours": problem}, 1e-6)
+    assert not match(flipped, problem, {"ours": problem}, 1e-6)
 
 
 def test_a_peer_that_is_not_installed_is_left_out(problem):

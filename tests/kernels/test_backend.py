@@ -36,6 +36,10 @@ def test_float32_input_is_not_copied():
     assert np.shares_memory(pack(points).points.numpy(), points)
 
 
+def test_a_reversed_view_of_one_row_is_taken():
+    assert pack(np.eye(3, dtype=np.float32)[:1][::-1]).points.tolist() == [[1, 0, 0]]
+
+
 @pytest.mark.subprocess
 def test_the_disk_cache_is_used_and_notices_an_edit_to_a_helper(tmp_path):
     header = "from pcnet_cli.kernels.backend import device_function, kernel\n"

@@ -55,6 +55,12 @@ def test_keys_sort_stably(device, rng, bits, fewest):
     assert in_order.tolist() == sorted(keys)
 
 
+def test_the_deepest_octree_still_has_a_root(device):
+    tree = kernels.build_octree(torch.eye(3, device=device), 21)
+    assert [len(positions) for positions in tree.positions] == [3] * 21 + [1]
+    assert tree.parents[-1].tolist() == [0, 0, 0]
+
+
 def test_a_point_on_a_splitting_plane_goes_to_the_upper_half():
     points = np.array([[0, 0, 0], [1, 0, 0], [2, 0, 0]], np.float32)
     assert kernels.build_octree(points, 1).parents[0].tolist() == [0, 1, 1]

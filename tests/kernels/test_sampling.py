@@ -27,6 +27,11 @@ def test_duplicates_are_picked_once_each_and_last(device):
     assert kernels.farthest_points(points, 9, row_splits=[0, 4, 4, 5]).tolist() == [0, 2, 1, 3, 4]
 
 
+def test_a_coordinate_whose_square_would_overflow_is_refused():
+    with pytest.raises(ValueError, match="coordinates must"):
+        kernels.farthest_points(np.float32([[0, 0, 0], [1e20, 0, 0], [1, 0, 0]]), 3)
+
+
 @pytest.mark.parametrize("count", [-1, 1.5, [1, 2], [[1]]])
 def test_a_bad_count_is_named(count):
     with pytest.raises(ValueError, match="count must"):

@@ -41,7 +41,7 @@ def test_the_paper_recipe_is_refused_for_data_that_no_paper_has():
 def test_a_recipe_is_laid_over_the_one_it_is_like():
     own, aligned = (load_recipe("acnn", "tuned", kind, "classification") for kind in ("shapes", "modelnet40"))
     assert (own.augmentation.rotation, aligned.augmentation.rotation) == (180, 0)
-    assert own.network == aligned.network and own.augmentation.mirror and aligned.augmentation.mirror
+    assert own.network == aligned.network and aligned.augmentation.thinning == own.augmentation.thinning < 1
 
 
 @given(st.sampled_from(["widths", "epochs", "mirror", "points", "features", "frame", "x"]), st.text(max_size=12))

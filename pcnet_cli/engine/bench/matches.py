@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from pcnet_cli.cloud import Array
 from pcnet_cli.engine.bench.contests import Contest, Peer
 from pcnet_cli.engine.bench.peers import Unfit
 from pcnet_cli.engine.bench.problems import Problem
@@ -22,24 +21,24 @@ SMALL = 20_000
 
 
 def match(contest: Contest, problem: Problem, ours: Mapping[str, Problem], seconds: float) -> dict[str, Timing]:
-    """`ours` names the forms in which our kernel gets the problem. A peer that is absent or disagrees is left out."""
-    expected = contest.rows(problem, contest.ours(problem))
-    rivals: dict[str, Callable[[], Any]] = {}
-    for name, form in ours.items():
-        found = contest.rows(problem, _as_arrays(contest.ours(form)))
-        if _agrees(contest, name, found, expected):
-            rivals[name] = partial(contest.ours, form)
+    """`ours` names the forms in which our kernel gets the problem. Unless all who can run agree, none gets a time."""
+    rivals: dict[str, Callable[[], Any]] = {name: partial(contest.ours, form) for name, form in ours.items()}
+    answers = {name: contest.rows(problem, _as_arrays(run())) for name, run in rivals.items()}
     for name, peer in contest.peers.items():
         clouds = [problem] if peer.takes_batches else list(problem.apart())
         try:
             run = _quickest_way(peer, clouds)
-            found = np.concatenate([peer.rows(*pair) for pair in zip(clouds, run(), strict=True)])
+            answers[name] = np.concatenate([peer.rows(*pair) for pair in zip(clouds, run(), strict=True)])
+            rivals[name] = run
         except (ImportError, Unfit) as reason:
             if getattr(reason, "name", None) != name:
                 _say_once(f"{name} is left out: {reason}.")
-            continue
-        if _agrees(contest, name, found, expected):
-            rivals[name] = run
+    (first, expected), *others = answers.items()
+    for name, found in others:
+        share = np.isclose(found, expected, rtol=contest.tolerance, atol=0).all(1).mean()
+        if share < contest.least:
+            log.warning("%s gets no times: %s and %s agree on only %.1f%%.", contest.name, first, name, 100 * share)
+            return {}
     return race(rivals, seconds)
 
 
@@ -55,13 +54,6 @@ def _quickest_way(peer: Peer, clouds: list[Problem]) -> Callable[[], list[Any]]:
     ways["inside"]()
     timings = race(ways, seconds=0.01)
     return ways[min(timings, key=lambda name: timings[name].median)]
-
-
-def _agrees(contest: Contest, name: str, found: Array, expected: Array) -> bool:
-    share = np.isclose(found, expected, rtol=contest.tolerance, atol=0).all(1).mean()
-    if share < contest.least:
-        log.warning("%s: only %.1f%% of the answers of %s agree, so it gets no time.", contest.name, 100 * share, name)
-    return bool(share >= contest.least)
 
 
 def _as_arrays(answer: Any) -> Any:

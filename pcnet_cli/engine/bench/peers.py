@@ -64,7 +64,7 @@ def _pgeof() -> Any:
     import pgeof
 
     if torch.get_num_threads() != os.cpu_count():
-        raise Unfit("it always takes every processor")
+        raise Unfit(f"it always takes every processor, so it needs --threads {os.cpu_count()}")
     return pgeof
 
 

@@ -90,7 +90,7 @@ def _as_bits(builder: Any, condition: Any) -> Any:
 
 
 def _first(builder: Any, count: Any, size: int = WIDEST) -> Any:
-    """The mask of the first `count` elements, from bits: that takes no vector instruction."""
+    """The mask of the first `count` elements, which must not be negative. From bits, it takes no vector instruction."""
     count = builder.select(builder.icmp_signed("<", count, INT64(size)), count, INT64(size))
     bits = builder.trunc(builder.sub(builder.shl(INT64(1), count), INT64(1)), ir.IntType(size))
     return builder.bitcast(bits, ir.VectorType(ir.IntType(1), size))
