@@ -113,5 +113,6 @@ def _kind(benchmark: ModelNet) -> ShapeKind:
     )
 
 
-MODELNET10 = _kind(ModelNet("ModelNet10", TEN, (3991, 908)))
-MODELNET40 = _kind(ModelNet("ModelNet40", FORTY, (9843, 2468)))
+TEN_SIZES, FORTY_SIZES = (3991, 908), (9843, 2468)
+MODELNET10 = _kind(ModelNet("ModelNet10", TEN, TEN_SIZES))
+MODELNET40 = _kind(ModelNet("ModelNet40", FORTY, FORTY_SIZES))

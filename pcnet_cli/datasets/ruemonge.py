@@ -12,6 +12,7 @@ from pcnet_cli.cloud import UNLABELLED, Array, Cloud
 from pcnet_cli.datasets.downloads import damaged, locate, parsing, present
 from pcnet_cli.datasets.kind import Blocks, Kind, Source, refuse_hints
 from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.store import STRAY_SHARE
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, read_cloud, z_up
 
@@ -30,7 +31,6 @@ NAME = "RueMonge2014"
 SPLITS: tuple[SplitName, ...] = ("train", "test")
 TREES = {"pcl*.ply": "pcl.ply\npcl_gt_train.ply\npcl_gt_test.ply\npcl_split.mat (optional)"}
 CUBE = 1
-STRAY_SHARE = 0.005
 WIDEST_SPREAD = (1.5, 8.0)
 """Of a stretch that counts as one façade: standard deviations across and along it, in metres. 8 is about 28 m long."""
 

@@ -140,7 +140,7 @@ def _label_file(
         source, job.target, spill.prediction, classes, stamp, options.confidence, progress("Writing", source.count)
     )
 
-    names = dict(classes.legend)
+    names = classes.legend
     counts = Counter(dict.fromkeys(model.parts[category] if category else names, 0))
     for span in source.spans():
         counts.update(count_values(labels[span]))

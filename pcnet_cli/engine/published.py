@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from pcnet_cli.datasets.modelnet import FORTY_SIZES, TEN_SIZES
 from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.shapenet import SHAPENET
 from pcnet_cli.engine.evaluation import Exam
@@ -52,8 +53,8 @@ RESULTS = {
 S3DIS_AREA_5 = Result({OA: 85.5})
 
 OFFICIAL_SIZES = {
-    "modelnet10": (3991, 908),
-    "modelnet40": (9843, 2468),
+    "modelnet10": TEN_SIZES,
+    "modelnet40": FORTY_SIZES,
     "shapenet": (13_972, 2874),
     "s3dis": (204, 68),
     "scannet": (1201, 312),

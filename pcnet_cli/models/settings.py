@@ -119,7 +119,7 @@ AnySampling = Sampling | ShapeSampling
 
 class Schedule(Settings):
     epochs: int = Field(100, ge=1)
-    """An epoch draws each shape once, or as many blocks as it takes to cover the scans."""
+    """An epoch draws as many shapes as there are, or as many blocks as it takes to cover the scans."""
     batch_size: int = Field(16, ge=1, le=1024)
     learning_rate: float = Field(1e-3, gt=0)
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
