@@ -30,12 +30,18 @@ class Shape:
 
     @classmethod
     def of(
-        cls, cloud: Cloud, name: str, category: str | None = None, with_parts: bool = False, is_even: bool = False
+        cls,
+        cloud: Cloud,
+        name: str,
+        category: str | None = None,
+        with_parts: bool = False,
+        is_even: bool = False,
+        noise: tuple[int, ...] = NOISE_CODES,
     ) -> Self:
-        """`with_parts` keeps the cloud's codes, and with them every point."""
+        """`with_parts` keeps the cloud's codes, and with them every point. In LAS, `noise` codes are left out."""
         wanted = cloud.placed() if cloud.withheld is None else cloud.placed() & ~cloud.withheld
         if cloud.asprs and cloud.codes is not None:
-            wanted &= ~np.isin(cloud.codes, NOISE_CODES)
+            wanted &= ~np.isin(cloud.codes, noise)
         if not len(rows := np.flatnonzero(wanted)):
             raise InputError(f"{name} has no usable point. Leave it out, or export it again.")
         origin = np.median(cloud.xyz[rows], axis=0)

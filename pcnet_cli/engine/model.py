@@ -148,7 +148,8 @@ class Model:
             warn_if_unfamiliar(self.card, scorer.sampling, scan, spill.name)
             blocks = scorer.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder)
         else:
-            blocks = scorer.score_stored(scan, Shape.of(surface(), spill.name, category), votes)
+            shape = Shape.of(surface(), spill.name, category, noise=self.card.classes.noise_codes)
+            blocks = scorer.score_stored(scan, shape, votes)
         for scored in blocks:
             (classes, confidence), index = scored.best(), scan.columns["index"].take(scored.rows)
             spill.prediction.labels[index] = codes.take(classes)

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from matplotlib.image import imread
 
 from pcnet_cli import InputError, load_model, read_cloud
+from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine.runs import Request, new_run
 from pcnet_cli.engine.training import Trainer
@@ -115,6 +117,17 @@ def test_votes_and_the_order_of_the_points_keep_each_label_on_its_point(pcnet):
     assert np.mean(model.predict(xyz, category="Chair", votes=4).labels == labels) > 0.85
     with pytest.raises(InputError, match="predict"):
         model.classify(xyz)
+
+
+def test_a_las_code_that_the_model_knows_as_a_part_is_no_noise(pcnet):
+    # In ShapeNet, 7 is a part of a cap and 18 of an earphone.
+    model, xyz = load_model("parts"), read_cloud(CHAIR_POINTS).xyz
+    classes = model.card.classes
+    claiming = replace(classes, codes=((*classes.codes[0], 7), *classes.codes[1:]))
+    model.card = model.card.model_copy(update={"classes": claiming})
+    coded = Cloud(xyz, np.where(xyz[:, 2] > np.median(xyz[:, 2]), 7, 1).astype(np.int32), asprs=True)
+    found, plain = (model.predict(cloud, category="Chair", force=True).labels for cloud in (coded, xyz))
+    assert np.array_equal(found, plain)
 
 
 @pytest.mark.parametrize(
