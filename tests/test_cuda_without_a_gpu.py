@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from pcnet_cli import kernels
-from pcnet_cli.kernels import bins, sampling, segments, sorting, surfaces
+from pcnet_cli.kernels import adjacency, bins, heights, products, sampling, segments, sorting, stencils, surfaces
 from pcnet_cli.kernels.backend import Kernel
 from pcnet_cli.kernels.octree import segments_of
 
@@ -36,6 +36,10 @@ def use_every_kernel():
         kernels.farthest_points(points.double(), 5)
     with mock.patch.object(sorting, "FEWEST_FOR_COUNTING", 0):
         sorting.sort_keys(level.parents, 8)
+    around, weights = adjacency.adjacent_nodes(kernels.build_octree(points, 2))[0], torch.rand(27, 3)
+    stencils.convolve_back(stencils.convolve(level.positions, weights, around), level.positions, weights, around)
+    heights.heights_above(points, level.parents.int(), torch.rand(50, 2), weights[:2])
+    products.outer_sum(products.product(points, weights[:3], points, None, 0.0), points)
     segments.invert(level.children)
     segments.segment_sum(points, segments_of(level))
     segments.spread(level.positions, segments_of(level))

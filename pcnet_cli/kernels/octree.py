@@ -36,6 +36,10 @@ class Level(Generic[Values]):
 class Octree(Generic[Values]):
     levels: tuple[Level[Values], ...]
     """From the leaves up to the roots."""
+    keys: Values
+    """(N,), sorted: the Morton code of each point's leaf, below the number of its cloud."""
+    bits: int
+    """Of a code, per axis."""
 
     @property
     def positions(self) -> list[Values]:
@@ -77,7 +81,7 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
             Level(positions[:count], parents[:below], children, splits[: count + 1], row_splits[level], radius[level])
         )
         positions, parents, splits, children = positions[count:], parents[below:], splits[count + 1 :], numbers[:count]
-    return Octree(tuple(levels))
+    return Octree(tuple(levels), like(points, keys), bits)
 
 
 def voxel_thin(points: Values, size: float, *, row_splits: Any = None) -> Level[Values]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.kernels.backend import device_function, empty, kernel
-from pcnet_cli.kernels.backend.simd import counting, element, load, where, width
+from pcnet_cli.kernels.backend.simd import element, load, repeated, width
 from pcnet_cli.kernels.vectors import INFINITY, ZERO
 
 Values = TypeVar("Values", Array, Tensor)
@@ -171,7 +171,7 @@ def _part_corners(item: int, flat_points: Array, row_splits: Array, corners: Arr
     for column in range(6):
         lowest[column] = INFINITY
     for phase in range(3):
-        low = high = where(counting(0) < 0, ZERO, INFINITY)
+        low = high = repeated(INFINITY)
         for first in range(3 * start + phase * width(), 3 * stop, 3 * width()):
             low = min(low, load(flat_points, first, 3 * stop, INFINITY))
             high = min(high, ZERO - load(flat_points, first, 3 * stop, -INFINITY))

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pcnet_cli.nn.tall import TallLinear
+
 Network = TypeVar("Network", bound=nn.Module)
 
 
@@ -22,7 +24,7 @@ class Normalized(nn.Module):
     def forward(self, *inputs: Any) -> Tensor:
         values: Tensor = self.layer(*inputs)
         if norm := self.norm:
-            learning = self.training and len(values) > 1  # one row has no variance
+            learning = norm.training and len(values) > 1  # one row has no variance
             values = functional.batch_norm(
                 values,
                 norm.running_mean,
@@ -33,7 +35,7 @@ class Normalized(nn.Module):
                 norm.momentum or 0,
                 norm.eps,
             )
-        return values.relu_()
+        return values if getattr(self.layer, "rectifies", False) else values.relu_()
 
     @torch.no_grad()
     def fold(self) -> None:
@@ -45,6 +47,8 @@ class Normalized(nn.Module):
                     (weight - norm.running_mean) * scale + norm.bias if name == "bias" else weight * scale[:, None]
                 )
             self.norm = None
+            if isinstance(self.layer, TallLinear):
+                self.layer.rectifies = True
 
 
 def dense(inputs: int, outputs: int) -> Normalized:

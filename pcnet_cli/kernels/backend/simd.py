@@ -27,6 +27,11 @@ def wide_columns(lane: Lane | None, size: int) -> range:
 
 
 @device_function
+def repeated(value: Any) -> Any:
+    return value
+
+
+@device_function
 def counting(start: int) -> Any:
     """start, start + 1 and so on."""
     return start
@@ -40,6 +45,12 @@ def element(values: Any, place: int) -> Any:
 @device_function
 def where(condition: Any, a: Any, b: Any) -> Any:
     return a if condition else b
+
+
+@device_function
+def multiply_add(values: Any, factor: Any, addend: Any) -> Any:
+    """In one instruction where there is one, so the last bit may differ between processors."""
+    return values * factor + addend
 
 
 @device_function
@@ -89,6 +100,11 @@ def first_place(bits: int) -> int:
 def load(array: Array, start: int, stop: int, padding: Any) -> Any:
     """Consecutive values from `start`, which lies before `stop`. From there on they are `padding`."""
     return array[start]
+
+
+@device_function
+def prefetch(array: Array, start: int) -> None:
+    """Ask a CPU's cache for a wide value, which may lie beyond the array. A GPU has other threads to run instead."""
 
 
 @device_function

@@ -113,6 +113,11 @@ def _load(builder: Any, array: Any, start: Any, stop: Any, padding: Any) -> Any:
     return _call(builder, f"masked.load.{_suffix(padding)}.p0", padding.type, address, INT32(1), is_inside, padding)
 
 
+def _prefetch(builder: Any, array: Any, start: Any) -> None:
+    address = builder.bitcast(builder.gep(array.data, [start]), cgutils.voidptr_t)
+    _call(builder, "prefetch.p0", ir.VoidType(), address, INT32(0), INT32(3), INT32(1))
+
+
 def _take(builder: Any, array: Any, indices: Any) -> Any:
     stride, values = builder.extract_value(array.strides, 0), []
     for place in range(WIDEST):
@@ -214,6 +219,10 @@ def _unary(name: str) -> Callable[..., Any]:
     return lambda builder, values: _call(builder, f"{name}.{_suffix(values)}", values.type, values)
 
 
+def _multiply_add(builder: Any, values: Any, factor: Any, addend: Any) -> Any:
+    return _call(builder, f"fmuladd.{_suffix(values)}", values.type, values, _widen(builder, factor), addend)
+
+
 def _is_float(vector: Any) -> bool:
     return isinstance(vector.type.element, ir.FloatType)
 
@@ -244,11 +253,13 @@ def _like(value: Any, *_: Any) -> Wide:
 
 
 _on_cpu(simd.width, lambda: types.int64, lambda _: INT64(WIDEST), always=True)
+_on_cpu(simd.repeated, _like, _widen, always=True)
 _on_cpu(simd.counting, _like, _counting, always=True)
 _on_cpu(
     simd.first_place, lambda _: types.int64, lambda builder, bits: builder.cttz(bits, cgutils.true_bit), always=True
 )
 _on_cpu(simd.load, _like, _load, always=True)
+_on_cpu(simd.prefetch, lambda *_: types.none, _prefetch, always=True)
 _on_cpu(simd.element, lambda values, _: values.dtype, ir.IRBuilder.extract_element)
 _on_cpu(simd.where, lambda _, a, b: _like(a), _where)
 _on_cpu(simd.as_bits, lambda _: types.int64, _as_bits)
@@ -266,6 +277,7 @@ _on_cpu(simd.in_order, _like, _network(1, 3, 1, 7, 2, 1, 15, 4, 2, 1))
 _on_cpu(simd.unfolded, _like, _network(8, 4, 2, 1))
 _on_cpu(simd.backwards, _like, lambda builder, values: _shuffled(builder, values, WIDEST - 1))
 _on_cpu(simd.square_root, _like, _unary("sqrt"))
+_on_cpu(simd.multiply_add, _like, _multiply_add)
 _on_cpu(abs, _like, _unary("fabs"))
 _on_cpu(min, _like, _extreme("<"))
 _on_cpu(max, _like, _extreme(">"))
