@@ -29,4 +29,8 @@ class Batch:
     @classmethod
     def pack(cls, points: Sequence[Tensor], features: Sequence[Tensor], device: torch.device) -> Self:
         row_splits = torch.tensor(list(accumulate(map(len, points), initial=0)), device=device)
-        return cls(torch.cat(list(points)).to(device), torch.cat(list(features)).to(device), row_splits)
+        return cls(_joined(points).to(device), _joined(features).to(device), row_splits)
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts))

@@ -127,9 +127,12 @@ class Classes:
     codes: tuple[tuple[int, ...], ...]
     by_name: bool = False
     """Whether the labels were names, so that the codes are pcnet's choice and mean nothing in other data."""
+    mixtures: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    """Codes that stand for any of several classes, and those classes. Such points are trained on but not scored."""
 
     def __post_init__(self) -> None:
         are_codes = all(self.codes) and all(0 <= code <= MAX_CODE for code in self.listed_codes)
+        are_codes &= all(members and set(members) <= set(range(len(self))) for _, members in self.mixtures)
         if not (are_codes and len(self.names) == len(self.codes) <= MAX_CLASSES):
             raise ValueError(f"need codes for each of at most {MAX_CLASSES} names")
 
@@ -138,7 +141,7 @@ class Classes:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read `other=1 ground=2 high vegetation=5,3,4`."""
+        """Read `other=1 ground=2 high vegetation=5,3,4 other|high vegetation=64`."""
         entry = r"\s*([^=\s,;][^=]*?)\s*=\s*(\d{1,10}(?:\s*,\s*\d{1,10}(?=[\s,;]|$))*)(?:[\s,;]+|$)"
         found, position = [], 0
         while match := re.compile(entry).match(text, position):
@@ -155,7 +158,15 @@ class Classes:
                 raise InputError(f"--classes has the {kind} {value!r} twice. List each once.")
         if max(listed) > MAX_CODE:
             raise InputError(f"--classes has a code above {MAX_CODE:,}. Use the codes that the files hold.")
-        return cls(names, codes)
+        plain = {name: own for name, own in found if "|" not in name}
+        mixtures = []
+        for name, own in found:
+            if name not in plain:
+                members = [member.strip() for member in name.split("|")]
+                if unknown := [member for member in members if member not in plain]:
+                    raise InputError(f"--classes mixes {unknown[0]!r}, which has no code of its own. Give it one.")
+                mixtures += [(code, tuple(map(list(plain).index, members))) for code in own]
+        return cls(tuple(plain), tuple(plain.values()), mixtures=tuple(mixtures))
 
     @classmethod
     def of_codes(
@@ -204,6 +215,19 @@ class Classes:
         listed, index_of_listed = np.array(list(_class_of_code(self).items())).T
         nearest = np.searchsorted(listed, codes).clip(max=len(listed) - 1)
         return np.where(listed[nearest] == codes, index_of_listed[nearest], -1)
+
+    def targets_of(self, codes: Array) -> Array:
+        """`indices_of`, with the mixtures numbered after the classes."""
+        targets = self.indices_of(codes)
+        for target, (code, _) in enumerate(self.mixtures, len(self)):
+            targets[codes == code] = target
+        return targets
+
+    @property
+    def allowed(self) -> Array:
+        """(targets, classes) bool: which classes are right for each target."""
+        mixed = [[index in members for index in range(len(self))] for _, members in self.mixtures]
+        return np.vstack([np.eye(len(self), dtype=bool), *mixed])
 
     def colors_of(self, codes: Array) -> Array:
         """(N, 3) uint8: the colour of each code's class, grey where it has none."""

@@ -21,6 +21,9 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 METRICS_FILE = "metrics.csv"
 CURVES_FILE = "curves.png"
 
+BUNDLED = "aerial"
+BUNDLED_MODEL = Path(__file__).parent / "models" / BUNDLED / MODEL_FILE
+
 NAME = re.compile(r"\w(?:[\w. +-]{0,98}[\w+-])?")
 
 
@@ -115,7 +118,7 @@ class Workspace:
 
     @property
     def runs(self) -> Shelf:
-        return Shelf(self.root / "runs", "model", "Train one with `pcnet train psicnn`, or name a model file.")
+        return Shelf(self.root / "runs", "model", "Train one with `pcnet train psiunet`, or name a model file.")
 
     @property
     def scores(self) -> Path:
@@ -126,7 +129,9 @@ class Workspace:
         return self.datasets.find(name, MANIFEST_FILE)
 
     def model(self, name: str | None = None) -> Path:
-        """The file of a finished run, by default the newest. Any other name may be a model file's path."""
+        """The file of a finished run, by default the newest, or of the bundled model. Any other name may be a path."""
+        if name == BUNDLED:
+            return BUNDLED_MODEL
         if name is not None and name not in (run.name for run in self.runs.holding(MODEL_FILE)):
             for path in (Path(name), Path(name) / MODEL_FILE):
                 if path.is_file():

@@ -25,7 +25,9 @@ def test_what_is_written_reads_back(sizes):
     assert Classes.parse(text) == classes
 
 
-@pytest.mark.parametrize("text", ["", "ground", "a=", "a=2.5", "a=-1", "a=3-5", "a=1 b=1", "a=1 a=2", "a=4294967296"])
+@pytest.mark.parametrize(
+    "text", ["", "ground", "a=", "a=2.5", "a=-1", "a=3-5", "a=1 b=1", "a=1 a=2", "a=4294967296", "a=1 a|b=2"]
+)
 def test_a_bad_class_list_is_refused(text):
     with pytest.raises(InputError, match="--classes"):
         Classes.parse(text)
@@ -59,3 +61,10 @@ def test_names_get_small_codes_and_meet_other_classes_by_name():
     assert model.legend == {3: "Low_Vegetation", 64: "car", 65: "tree"}
     assert data.indices_of(model.codes_for(data)).tolist() == [0, -1, 1]
     assert Classes.parse("a=3").codes_for(Classes.parse("b=3")).tolist() == [3]
+
+
+def test_a_code_may_stand_for_any_of_several_classes_and_is_then_of_no_one_class():
+    classes = Classes.parse("other=1 tree | other=64,65 ground=2 tree=5")
+    codes = np.array([5, 64, 65, 3])
+    assert (classes.names, classes.indices_of(codes).tolist()) == (("other", "ground", "tree"), [2, -1, -1, -1])
+    assert classes.allowed[classes.targets_of(codes)[:3]].tolist() == [[0, 0, 1], [1, 0, 1], [1, 0, 1]]

@@ -50,7 +50,8 @@ def predict(
         ),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="A run or a model file.", show_default="the newest run that fits")
+        str | None,
+        typer.Option(help="A run, a model file or aerial.", show_default="the newest run that fits, or aerial"),
     ] = None,
     votes: Votes = 1,
     category: Annotated[str | None, typer.Option(help="What the shapes are, for a model of parts.")] = None,
@@ -79,7 +80,8 @@ def predict(
     from pcnet_cli.formats import Hints
 
     def announce(doing: str, by: "Model") -> None:
-        say(f"{doing} with {by.name}{'' if model else ', the newest run that fits'}, on {describe_device(chosen)}")
+        reason = "the bundled model, as no run on real data fits" if by.is_bundled else "the newest run that fits"
+        say(f"{doing} with {by.name}{'' if model else f', {reason}'}, on {describe_device(chosen)}")
         if by.card.trained_on.is_sample:
             say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
 

@@ -21,7 +21,7 @@ class RecipeName(StrEnum):
 
 
 def train(
-    network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psicnn or acnn.")],
+    network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psiunet, psicnn or acnn.")],
     data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the newest")] = None,
     name: Annotated[str | None, typer.Option(help="The run's name.", show_default="the network's")] = None,
     epochs: Annotated[
@@ -36,6 +36,9 @@ def train(
         int | None, typer.Option(min=0, max=2**31 - 1, help="Of all random draws.", show_default="0")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run that was stopped.")] = False,
+    parent: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune a run, a model file or aerial.")
+    ] = None,
     test: TestFiles = None,
     workdir: Workdir = DEFAULT_WORKDIR,
     device: Device = "auto",
@@ -44,7 +47,7 @@ def train(
 ) -> None:
     """Train a network on a prepared dataset.
 
-    Example: pcnet train psicnn --minutes 10
+    Example: pcnet train psiunet --from aerial --minutes 10
     """
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # with huge pages, torch spares a step most of its page faults
     chosen = start_device(device, threads)
@@ -54,7 +57,15 @@ def train(
     from pcnet_cli.figures.curves import save_curves
 
     request = runs.Request(
-        network=network, data=data, recipe=recipe, changes=changes, epochs=epochs, minutes=minutes, seed=seed, test=test
+        network=network,
+        data=data,
+        recipe=recipe,
+        changes=changes,
+        epochs=epochs,
+        minutes=minutes,
+        seed=seed,
+        test=test,
+        parent=parent,
     )
     run = (runs.resumed_run if resume else runs.new_run)(Workspace(workdir), request, name)
     name = run.folder.name
@@ -72,7 +83,8 @@ def train(
     state = run.state
     save_curves(run.folder / METRICS_FILE, run.folder / CURVES_FILE, f"{name} on {run.dataset.name}", metric=metric)
     facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
-    show(facts | {"curves": str(run.folder / CURVES_FILE)} | state.card.validation, as_json)
+    before = {} if state.parent_score is None else {"parent_validation_iou": state.parent_score}
+    show(facts | {"curves": str(run.folder / CURVES_FILE)} | before | state.card.validation, as_json)
     if state.card.validation_score is not None or run.dataset.split("test", state.request.test):
         suggest(workdir, "eval")
     suggest_prediction(workdir, state.card)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets import heights
+from pcnet_cli.datasets import heights, relief
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES, Variation
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.kernels.normals import estimate_normals
@@ -19,13 +19,14 @@ from pcnet_cli.models.settings import Feature, Sampling
 WIDTHS: dict[Feature, int] = {
     "xyz": 3,
     "height": heights.WIDTH,
+    "relief": relief.WIDTH,
     "surface": 6,
     "returns": 3,
     "color": 3,
     "normals": 3,
     "planes": 6,
 }
-BLOCK_FEATURES: tuple[Feature, ...] = ("xyz", "height", "surface", "returns", "color", "normals")
+BLOCK_FEATURES: tuple[Feature, ...] = ("xyz", "height", "relief", "surface", "returns", "color", "normals")
 SURFACE_NEIGHBOURS = 10
 
 
@@ -39,7 +40,14 @@ def reach_of(features: Iterable[Feature]) -> int:
 
 
 def features_of(
-    scan: StoredScan, rows: Array, voxels: Level[Tensor], around: Array, sampling: Sampling, variation: Variation | None
+    scan: StoredScan,
+    rows: Array,
+    returns: Array,
+    voxels: Level[Tensor],
+    around: Array,
+    far: Array | None,
+    sampling: Sampling,
+    variation: Variation | None,
 ) -> Tensor:
     """(N, F) for the voxels that hold these rows. `around` (3, M) is every point within reach, in voxels.
 
@@ -59,7 +67,10 @@ def features_of(
             return _surface(points)
         if name == "height":
             return torch.from_numpy(heights.height_features(points.numpy().T, around, -halo, side + halo))
-        values = (_colors if name == "color" else _return_kinds)(scan, rows)
+        if name == "relief":
+            assert far is not None
+            return relief.relief_features(points.numpy(), far, -halo)
+        values = _colors(scan, rows) if name == "color" else _return_kinds(returns)
         means = segment_sum(torch.from_numpy(values), segments_of(voxels), mean=True)
         return variation.recoloured(means) if variation and name == "color" else means
 
@@ -80,7 +91,7 @@ def _colors(scan: StoredScan, rows: Array) -> Array:
     return colors / 128 - 1
 
 
-def _return_kinds(scan: StoredScan, rows: Array) -> Array:
+def _return_kinds(returns: Array) -> Array:
     """Whether each is the only return of its pulse, an early one, or the last of several."""
-    number, count = scan.columns["returns"].take(rows, axis=0).T
+    number, count = returns.T
     return np.stack([count <= 1, number < count, (count > 1) & (number >= count)], axis=1).astype(np.float32)

@@ -1,6 +1,8 @@
 """Draws training blocks. Each is a pure function of seed, step and slot."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,13 +12,18 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.augmentation import Variation
-from pcnet_cli.datasets.blocks import Block, Place, cut_blocks
+from pcnet_cli.datasets.blocks import Block, blocks_of
 from pcnet_cli.datasets.grid import cell_of
+from pcnet_cli.datasets.patches import Patch, Place, read_patch
+from pcnet_cli.datasets.relief import FAR_PIXEL
 from pcnet_cli.datasets.splits import Part
+from pcnet_cli.datasets.staging import Roles, restaged
 from pcnet_cli.models.recipes import Recipe
 from pcnet_cli.models.settings import Sampling
 
 ATTEMPTS = 20
+DENSEST, SPARSEST = 0.6, 5.5
+"""Spacings in voxels: what is left of the densest scan, and beyond which a crop is not thinned."""
 
 
 class BlockSampler:
@@ -24,9 +31,12 @@ class BlockSampler:
         self.parts, self.classes, self.sampling, self.recipe, self.seed = parts, classes, sampling, recipe, seed
         self.part_of = np.repeat(np.arange(len(parts)), [len(part.regions) for part in parts])
         self.cells = np.column_stack(cell_of(np.concatenate([part.regions for part in parts])))
+        self.roles = Roles.among(classes, sampling, all(part.scan.survey.asprs for part in parts))
         counts = np.concatenate([part.counts for part in parts])
         # A class is drawn first, then a region that has it. The root keeps a few crowded regions from taking over.
-        votes = np.sqrt(counts)
+        self.votes = votes = np.sqrt(counts)
+        if recipe.inputs.crop:  # a crop spans many regions of a sparse scan, so the root is taken of whole scans
+            self.votes = votes = np.concatenate([part.counts / np.sqrt(part.counts.sum(0) + 1) for part in parts])
         chances = (votes / votes.sum(0).clip(min=1)).sum(1) if recipe.schedule.balance else np.ones(len(counts))
         chances /= chances.sum()
         self.cumulative_chances = chances.cumsum()
@@ -37,9 +47,11 @@ class BlockSampler:
             np.mean([np.ptp(part.scan.floor_and_ceiling) for part in parts]) / sampling.core if sampling.cubes else 1
         )
         self.samples_per_epoch = math.ceil(overlap * max(1, storeys) * counts.sum() / (chances @ counts.sum(1)))
+        if recipe.inputs.crop:
+            self.samples_per_epoch = math.ceil(counts.sum() / recipe.inputs.crop)
 
     def batch(self, step: int, size: int, device: torch.device) -> tuple[Batch, Tensor] | None:
-        """Blocks, and each point's class or -1. None if no labelled point was found."""
+        """Blocks, and each point's target or -1. None if no labelled point was found."""
         drawn = [found for slot in range(size) if (found := self.draw(step, slot))]
         if not drawn:
             return None
@@ -49,18 +61,42 @@ class BlockSampler:
     def draw(self, step: int, slot: int) -> tuple[Block, Array] | None:
         rng = np.random.default_rng([self.seed, step, slot])
         for _ in range(ATTEMPTS):
-            region = np.searchsorted(self.cumulative_chances[:-1], rng.random())
-            part = self.parts[self.part_of[region]]
-            corner = (self.cells[region] + rng.random(2)) * part.pitch - self.sampling.core / 2
-            if stride := self.recipe.inputs.stride:
-                corner = (corner / stride).round() * stride
-            place, variation = (
-                Place(0, 0, tuple(corner / self.sampling.core)),
-                Variation.draw(self.recipe.augmentation, rng),
-            )
-            for block in cut_blocks(part.scan, place, self.sampling, self.classes.noise_codes, variation):
-                labels = self.classes.indices_of(part.scan.columns["codes"][block.examples])
-                labels[~part.holds(block.examples)] = -1  # points of other splits give context only
-                if labels.max() >= 0:
-                    return block, labels
+            region = int(np.searchsorted(self.cumulative_chances[:-1], rng.random()))
+            scan, variation = self.parts[self.part_of[region]].scan, Variation.draw(self.recipe.augmentation, rng)
+            sampling = self.sampling
+            if self.recipe.inputs.crop:
+                variation, sampling = self._cropped(region, variation)
+            patch = self._patch(region, sampling, variation)
+            if self.roles and len(patch.rows):
+                patch = restaged(patch, sampling, self.roles, variation, partial(self._donor, sampling, variation))
+            for block in blocks_of(scan, patch, sampling, rng, variation):
+                if block.labels is not None and block.labels.max() >= 0:
+                    return block, block.labels
         return None
+
+    def _cropped(self, region: int, variation: Variation) -> tuple[Variation, Sampling]:
+        """The sparser the points, the wider the crop, so that every density has the same say."""
+        voxel, spacing = self.sampling.voxel, self.parts[self.part_of[region]].scan.survey.spacing or 0
+        spacing = max(spacing / voxel, 1e-3)
+        kept_share = min(1, max(variation.kept_share, (spacing / SPARSEST) ** 2))
+        side = math.sqrt((self.recipe.inputs.crop or 0) * (spacing**2 / kept_share + DENSEST**2))
+        core = min(FAR_PIXEL * math.ceil(side / FAR_PIXEL) * voxel, self.sampling.core)
+        return replace(variation, kept_share=kept_share), self.sampling.model_copy(update={"core": core, "halo": 0})
+
+    def _patch(self, region: int, sampling: Sampling, variation: Variation) -> Patch:
+        part = self.parts[self.part_of[region]]
+        corner = (self.cells[region] + variation.rng.random(2)) * part.pitch - sampling.core / 2
+        if stride := self.recipe.inputs.stride:
+            corner = (corner / stride).round() * stride
+        place = Place(0, 0, tuple(corner / sampling.core))
+        patch = read_patch(part.scan, place, sampling, self.classes.noise_codes, variation)
+        labels = self.classes.targets_of(part.scan.columns["codes"].take(patch.rows))
+        labels[~part.holds(patch.rows)] = -1  # points of other splits give context only
+        return replace(patch, labels=labels)
+
+    def _donor(self, sampling: Sampling, variation: Variation, label: int) -> Patch | None:
+        """Another place, with points of this class."""
+        if not (votes := self.votes[:, label].cumsum())[-1]:
+            return None
+        region = int(np.searchsorted(votes, variation.rng.random() * votes[-1]))
+        return self._patch(region, sampling.model_copy(update={"features": ()}), variation)

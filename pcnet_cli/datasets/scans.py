@@ -20,6 +20,6 @@ def _open(path: Path, relative: Path, hints: Hints) -> Source:
 SCANS = Kind(
     find=_find,
     where_from="Real data is any folder of labelled scans, such as LAZ files; many mapping agencies publish theirs.",
-    network="psicnn",
+    network="psiunet",
     sample_scan="tile.laz",
 )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -48,7 +49,13 @@ class Part:
         return self.scan.survey.identity
 
     def holds(self, rows: slice | Array) -> Array:
-        return np.isin(self.scan.cell_keys(rows, self.pitch), self.regions)
+        keys = self.scan.cell_keys(rows, self.pitch)
+        held: Array = self._sorted_regions.take(self._sorted_regions.searchsorted(keys), mode="clip") == keys
+        return held
+
+    @cached_property
+    def _sorted_regions(self) -> Array:
+        return np.sort(self.regions)
 
 
 def split_of(file: Path) -> SplitName:

@@ -3,8 +3,9 @@
 A prepared dataset is such a store, and so is the scratch copy that prediction works from.
 """
 
+import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -13,9 +14,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud
-from pcnet_cli.datasets.grid import MAX_COORDINATE, MIN_PITCH, cell_keys, cell_of, key_of
+from pcnet_cli.datasets.grid import MAX_COORDINATE, MIN_PITCH, cell_keys, cell_of, in_cells, key_of
+from pcnet_cli.datasets.rasters import lowest_of, pixels_of
 from pcnet_cli.datasets.survey import Survey, Surveyor, survey
 from pcnet_cli.errors import InputError
+from pcnet_cli.workers import helpers_for_files, map_ahead
 
 # One raw file each. A run is the points of one chunk in one cell: the cell's key, and the start and stop of its rows.
 COLUMNS: dict[str, np.dtype[np.generic]] = {
@@ -31,6 +34,8 @@ COLUMNS: dict[str, np.dtype[np.generic]] = {
 SPACINGS_PER_CELL = 48
 STRAY_SHARE = 0.005
 ROWS_AT_ONCE = 2**18
+SHEET = 32
+"""The raster of lowest points is made when it is needed, in squares of this many pixels."""
 
 
 class Entry(BaseModel):
@@ -54,38 +59,51 @@ class StoreWriter:
         """Append one scan of `count` points, less those that are withheld or have no position."""
         chunks = iter(chunks)
         first = next(chunks)
-        surveyor, cell, first_row, runs = Surveyor(count), _cell_size(first, count), self.rows, []
-        for chunk in chain([first], chunks):
-            first_index = surveyor.points
-            surveyor.add(chunk)
-            if np.abs(surveyor.corners[-1:]).max(initial=0) > MAX_COORDINATE:
-                raise InputError(f"{name} has points beyond {MAX_COORDINATE:,.0f} m. Remove them, or set --units.")
-            runs.append(self._spill(chunk, first_index, cell))
-        table = np.concatenate(runs)
-        self._append("runs", table[table[:, 0].argsort(kind="stable")])
+        surveyor, cell, first_row = Surveyor(count), _cell_size(first, count), self.rows
+
+        def allotted() -> Iterator[tuple[Cloud, Array, int, int]]:
+            for chunk in chain([first], chunks):
+                first_index = surveyor.points
+                surveyor.add(chunk)
+                if np.abs(surveyor.corners[-1:]).max(initial=0) > MAX_COORDINATE:
+                    raise InputError(f"{name} has points beyond {MAX_COORDINATE:,.0f} m. Remove them, or set --units.")
+                usable = chunk.placed() if chunk.withheld is None else chunk.placed() & ~chunk.withheld
+                yield chunk, usable, first_index, self.rows
+                self.rows += int(np.count_nonzero(usable))
+
+        threads = helpers_for_files() if count > len(first) else 0
+        table = np.concatenate(list(map_ahead(lambda job: self._spill(*job, cell), allotted(), threads)))
+        self._write("runs", self.runs, table[table[:, 0].argsort(kind="stable")])
         self.runs += len(table)
+        for column in COLUMNS.keys() - {"runs"}:  # what a scan lacks reads as zeros, and need not take room
+            os.truncate(self.folder / f"{column}.bin", self.rows * COLUMNS[column].itemsize)
         return Entry(
             survey=surveyor.result(), cell=cell, rows=(first_row, self.rows), runs=(self.runs - len(table), self.runs)
         )
 
-    def _spill(self, chunk: Cloud, first_index: int, cell: float) -> Array:
-        usable = np.flatnonzero(chunk.placed() if chunk.withheld is None else chunk.placed() & ~chunk.withheld)
-        x, y, z = chunk.xyz.T
-        keys = cell_keys(x[usable], y[usable], cell)
+    def _spill(self, chunk: Cloud, usable: Array, first_index: int, first_row: int, cell: float) -> Array:
+        (x, y, z), kept = chunk.xyz.T, slice(None) if usable.all() else np.flatnonzero(usable)
+        keys = cell_keys(x[kept], y[kept], cell)
         by_cell = keys.argsort(kind="stable")
-        keys, order = keys[by_cell], usable[by_cell]
-        fields = {"x": x, "y": y, "z": z, "codes": chunk.codes, "color": chunk.color, "returns": chunk.returns}
-        for name, values in fields.items():
-            absent = UNLABELLED if name == "codes" else 0
-            self._append(name, np.full(len(order), absent, COLUMNS[name]) if values is None else values.take(order, 0))
-        self._append("index", order + first_index)
+        keys, order = keys.take(by_cell), by_cell if isinstance(kept, slice) else kept.take(by_cell)
+        codes = np.full(len(chunk), UNLABELLED, np.int32) if chunk.codes is None else chunk.codes
+        for name, values in {
+            "x": x,
+            "y": y,
+            "z": z,
+            "codes": codes,
+            "color": chunk.color,
+            "returns": chunk.returns,
+        }.items():
+            if values is not None:
+                self._write(name, first_row, values.take(order, 0))
+        self._write("index", first_row, order + first_index)
         edges = np.append(np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1)), len(keys))
-        runs = np.column_stack([keys[edges[:-1]], edges[:-1] + self.rows, edges[1:] + self.rows])
-        self.rows += len(keys)
-        return runs
+        return np.column_stack([keys[edges[:-1]], edges[:-1] + first_row, edges[1:] + first_row])
 
-    def _append(self, name: str, values: Array) -> None:
-        with (self.folder / f"{name}.bin").open("ab") as file:
+    def _write(self, name: str, first_row: int, values: Array) -> None:
+        with (self.folder / f"{name}.bin").open("r+b") as file:
+            file.seek(first_row * COLUMNS[name].itemsize)
             file.write(np.ascontiguousarray(values, COLUMNS[name].base).data)
 
 
@@ -110,6 +128,7 @@ class StoredScan:
 
     columns: dict[str, Array]
     entry: Entry
+    _sheets: dict[object, Array] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def survey(self) -> Survey:
@@ -131,6 +150,24 @@ class StoredScan:
             if self.survey.asprs and code in self.survey.codes:
                 rows = rows[self.columns["codes"].take(rows) != code]
         return rows
+
+    def lowest_at(self, x: Array, y: Array, pitch: float, noise: tuple[int, ...]) -> Array:
+        """The lowest z in the world's cell of this pitch around each (x, y), or infinity."""
+        column, row = (np.floor(in_cells(axis, pitch)).astype(np.int64) for axis in (x, y))
+        columns, rows = (range(axis.min() // SHEET, axis.max() // SHEET + 1) for axis in (column, row))
+        raster = np.block([[self._sheet(i, j, pitch, noise) for j in rows] for i in columns])
+        lowest: Array = raster[column - columns.start * SHEET, row - rows.start * SHEET]
+        return lowest
+
+    def _sheet(self, column: int, row: int, pitch: float, noise: tuple[int, ...]) -> Array:
+        if (key := (column, row, pitch, noise)) not in self._sheets:
+            side = SHEET * pitch
+            rows = self.without(noise, self.rows_near((column + 0.5) * side, (row + 0.5) * side, side / 2 + pitch / 8))
+            x, y, z = (self.columns[axis].take(rows) for axis in "xyz")
+            x, y = in_cells(x, pitch, column * SHEET), in_cells(y, pitch, row * SHEET)
+            # A rim collects whatever lies farther out.
+            self._sheets[key] = lowest_of(z, pixels_of(x, y, 1, -1, SHEET + 2), SHEET + 2)[1:-1, 1:-1]
+        return self._sheets[key]
 
     @cached_property
     def run_keys(self) -> Array:

@@ -14,6 +14,7 @@ from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.features import feature_width
 from pcnet_cli.datasets.kinds import KINDS
 from pcnet_cli.datasets.survey import MIN_SPACING
+from pcnet_cli.engine.refinement import refined_classes
 from pcnet_cli.engine.sampling import is_workable
 from pcnet_cli.engine.shape_scorer import ShapeScorer
 from pcnet_cli.engine.tiler import Tiler
@@ -57,6 +58,12 @@ class Card(Stored):
     follows_paper: bool
     """Whether it was trained by the paper's recipe, unchanged and to the end."""
     validation_score: float | None = None
+    parent: str | None = None
+    """The model that it was fine-tuned from."""
+    credits: tuple[str, ...] = ()
+    """For the data that it, or its parent, has learnt from."""
+    refines: bool = False
+    """Whether its ASPRS codes are refined: vegetation by height, and noise."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -82,6 +89,11 @@ class Card(Stored):
     def validation(self) -> dict[str, float | None]:
         return {f"validation_{self.criterion.rpartition('_')[2]}": self.validation_score}
 
+    @property
+    def written(self) -> Classes:
+        """The classes of its outputs."""
+        return refined_classes(self.classes) if self.refines else self.classes
+
     def build(self, most_weights: int = MAX_WEIGHTS) -> Network:
         kind, features = network_named(self.network), feature_width(self.sampling.features)
         with _WeightLimit(most_weights):
@@ -90,7 +102,7 @@ class Card(Stored):
     def scorer(self, network: Network, device: torch.device) -> Tiler | ShapeScorer:
         """Around a network that is ready for inference."""
         if isinstance(self.sampling, Sampling):
-            return Tiler(network, self.sampling, self.classes, self.bfloat16, device)
+            return Tiler(network, self.sampling, self.classes, self.bfloat16, device, self.refines)
         return ShapeScorer(network, self.sampling, self.classes, self.bfloat16, device)
 
 

@@ -21,7 +21,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats import SUFFIXES, Hints, Scan, open_scan
 from pcnet_cli.models.settings import Sampling, Task
 from pcnet_cli.progress import Progress, silent, tracked
-from pcnet_cli.workspace import CHECKPOINT_FILE, MANIFEST_FILE, MODEL_FILE, Workspace
+from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, MANIFEST_FILE, MODEL_FILE, Workspace
 
 Facts = dict[str, Any]
 
@@ -31,7 +31,7 @@ def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Pr
     if thing is None:
         return describe_workspace(workspace)
     path, contents = Path(thing), _contents(workspace)
-    if thing in contents["models"] + contents["unfinished"] or (path / MODEL_FILE).is_file():
+    if thing in contents["models"] + contents["unfinished"] + [BUNDLED] or (path / MODEL_FILE).is_file():
         return describe_model(workspace.model(thing))
     if thing in contents["datasets"]:
         return describe_dataset(open_dataset(workspace.dataset(thing)))
@@ -102,7 +102,7 @@ def describe_model(path: Path) -> Facts:
 
     model = load_model(path.absolute(), device="cpu")
     card = model.card
-    sampling, classes = card.sampling, zip(card.classes.names, card.classes.codes, strict=True)
+    sampling, classes = card.sampling, zip(card.written.names, card.written.codes, strict=True)
     inputs: Facts = (
         {"block": sampling.core, "voxel": sampling.voxel, "needs": list(sampling.required)}
         if isinstance(sampling, Sampling)
@@ -114,10 +114,12 @@ def describe_model(path: Path) -> Facts:
         "task": card.task.value,
         "parameters": sum(parameter.numel() for parameter in model.network().parameters()),
         "trained_on": card.trained_on.name,
+        **({"fine_tuned_from": card.parent} if card.parent else {}),
         **card.validation,
         "features": list(sampling.features),
         **inputs,
         "classes": {name: {"codes": list(codes)} for name, codes in classes},
+        **({"credits": " ".join(card.credits)} if card.credits else {}),
     }
 
 
@@ -130,6 +132,7 @@ def describe_workspace(workspace: Workspace) -> Facts:
     return {
         "workspace": str(workspace.root),
         **_contents(workspace),
+        "bundled_models": [BUNDLED],
         "devices": [describe_device(device) for device in (torch.device("cpu"), *gpus)],
         "python": platform.python_version(),
         **{package: metadata.version(package) for package in ("pcnet", "torch", "numba", "numpy", "laspy")},

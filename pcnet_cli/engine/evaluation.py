@@ -36,11 +36,14 @@ class Exam:
 
 
 def set_exam(workspace: Workspace, model: Model, data: str | None = None, split: SplitName | None = None) -> Exam:
-    """By default the test split of the model's own dataset, or its validation split if it has none."""
+    """By default the test split of the model's own dataset, or its validation split if it has none.
+
+    The bundled model has no dataset of its own, and takes the newest.
+    """
     trained_on = model.card.trained_on
-    dataset = open_dataset(workspace.dataset(data or trained_on.name))
+    dataset = open_dataset(workspace.dataset(data or (None if model.is_bundled else trained_on.name)))
     is_own = dataset.fingerprint == trained_on.fingerprint
-    if not is_own and data is None:
+    if not is_own and data is None and not model.is_bundled:
         raise InputError(f"{dataset.folder} is no longer what {model.name} was trained on. Confirm it with --data.")
     _require_common_ground(model, dataset)
     test = trained_on.test if is_own else None
@@ -89,7 +92,7 @@ def tally_blocks(tally: Confusion, tiler: Tiler, part: Part, blocks: Iterable[Sc
     written = tiler.classes.codes_for(tally.classes)
     for scored in blocks:
         held = part.holds(scored.rows)
-        tally.add(part.scan.columns["codes"].take(scored.rows[held]), written.take(scored.best()[0][held]))
+        tally.add(part.scan.columns["codes"].take(scored.rows[held]), scored.best(written)[0][held])
 
 
 def tally_shapes(
@@ -114,7 +117,7 @@ def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
         raise InputError(
             f"{model.name} is for {model.card.task} and {dataset.name} for {dataset.task}. Choose other --data."
         )
-    known = set(other.indices_of(own.codes_for(other)).tolist())
+    known = set(other.indices_of((own if other.by_name else model.card.written).codes_for(other)).tolist())
     unknown = [name for index, name in enumerate(other.names) if index not in known]
     if len(unknown) == len(other):
         raise InputError(f"{model.name} has none of the classes of {dataset.name}. Choose another dataset.")

@@ -1,6 +1,7 @@
 """Whether a model's labels for a scan would mean anything."""
 
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ LARGEST_SHAPE = 50
 LARGEST_ROOM = 20
 SPARSEST_INDOORS = 0.12
 """The extent and the spacing, in metres, that tell indoor scans from outdoor ones."""
+DENSEST_AIRBORNE = 0.04
 
 
 def misfit(card: Card, survey: Survey) -> str | None:
@@ -39,7 +41,8 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if sparser > 10 or (knows_rooms and is_far_wider and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
-    if sparser < 1 / 3 and survey.extent < 0.6 * card.sampling.core:
+    widest = min(0.6 * card.sampling.core, LARGEST_ROOM if survey.spacing > DENSEST_AIRBORNE else math.inf)
+    if sparser < 1 / 3 and survey.extent < widest:
         return f"{scales}. It may be a room or an object"
     return None
 

@@ -12,12 +12,25 @@ SLACK = 5
 
 
 def labelling_loss(
-    logits: Tensor, labels: Tensor, class_weights: Tensor, iou_weight: float, smoothing: float = 0
+    logits: Tensor,
+    labels: Tensor,
+    class_weights: Tensor,
+    iou_weight: float,
+    smoothing: float = 0,
+    allowed: Tensor | None = None,
 ) -> Tensor:
-    """Weighted cross-entropy plus one minus the mean soft IoU. `labels` is -1 where there is none."""
+    """Weighted cross-entropy plus one minus the mean soft IoU. `labels` is -1 where there is none.
+
+    With `allowed` (labels, classes), a label stands for a set of classes.
+    """
     # Classes go first: with so few of them, the other layout leaves most of each vector instruction idle.
     log_probabilities = logits.T.contiguous().log_softmax(0)
-    truth = (labels == torch.arange(len(class_weights), device=labels.device)[:, None]).to(logits.dtype)
+    if allowed is None:
+        truth = (labels == torch.arange(len(class_weights), device=labels.device)[:, None]).to(logits.dtype)
+    else:
+        # Sharing the truth out as the network itself does gives the gradient of -log of the set's probability.
+        possible = allowed.T.index_select(1, labels.clamp(min=0))
+        truth = log_probabilities.detach().masked_fill(~possible, RULED_OUT).softmax(0) * (labels >= 0)
     counts = truth.sum(1)
     loss = -(class_weights @ (log_probabilities * truth).sum(1)) / (class_weights @ counts)
     if smoothing:
@@ -26,9 +39,9 @@ def labelling_loss(
         loss = (1 - smoothing) * loss + smoothing * evenly
     if iou_weight:
         probabilities = log_probabilities.exp() * (labels >= 0)
-        hits, present = (probabilities * truth).sum(1), counts > 0
+        hits, present = (probabilities * truth).sum(1), counts >= 0.5
         iou = hits / (probabilities.sum(1) + counts - hits).clamp(min=1)
-        loss = loss + iou_weight * (1 - iou.sum() / present.sum())
+        loss = loss + iou_weight * (1 - iou.sum() / present.sum().clamp(min=1))
     return loss
 
 

@@ -26,7 +26,7 @@ from pcnet_cli.models.settings import ShapeSampling, Task
 from pcnet_cli.nn.layers import for_inference
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.stored import file_digest
-from pcnet_cli.workspace import DEFAULT_WORKDIR, MODEL_FILE, WORKDIR_VARIABLE, Workspace
+from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, DEFAULT_WORKDIR, MODEL_FILE, WORKDIR_VARIABLE, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,7 @@ class Model:
     def __init__(self, path: Path, device: torch.device) -> None:
         self.path, self.device = path, device
         self.name = path.parent.resolve().name if path.name == MODEL_FILE else path.name
+        self.is_bundled = path == BUNDLED_MODEL
         self.card, self.weights = read_tensors(path, Card)
 
     @cached_property
@@ -151,9 +152,8 @@ class Model:
             shape = Shape.of(surface(), spill.name, category, noise=self.card.classes.noise_codes)
             blocks = scorer.score_stored(scan, shape, votes)
         for scored in blocks:
-            (classes, confidence), index = scored.best(), scan.columns["index"].take(scored.rows)
-            spill.prediction.labels[index] = codes.take(classes)
-            spill.prediction.confidence[index] = confidence
+            index = scan.columns["index"].take(scored.rows)
+            spill.prediction.labels[index], spill.prediction.confidence[index] = scored.best(codes)
 
 
 def _checked(cloud: Cloud | Array, votes: int) -> Cloud:
@@ -166,6 +166,7 @@ def _checked(cloud: Cloud | Array, votes: int) -> Cloud:
 def load_model(
     name: str | os.PathLike[str] | None = None, *, workdir: str | os.PathLike[str] | None = None, device: str = "auto"
 ) -> Model:
-    """A run of the workspace by its name, by default the newest, or a model file by its path."""
+    """A run of the workspace by its name, a model file by its path, or "aerial". By default the newest run, if any."""
     workspace = Workspace(Path(workdir or os.environ.get(WORKDIR_VARIABLE) or DEFAULT_WORKDIR))
-    return Model(workspace.model(None if name is None else os.fspath(name)), choose_device(device))
+    default = None if workspace.runs.holding(MODEL_FILE) else BUNDLED
+    return Model(workspace.model(default if name is None else os.fspath(name)), choose_device(device))

@@ -3,6 +3,7 @@
 import torch
 
 from pcnet_cli.models.settings import Schedule
+from pcnet_cli.nn.muon import Muon
 
 WARM_UP = 0.03
 LOWEST_STEPPED_RATE = 1e-5
@@ -12,6 +13,8 @@ def optimizer_for(network: torch.nn.Module, schedule: Schedule) -> torch.optim.O
     matrices = [parameter for parameter in network.parameters() if parameter.ndim > 1]
     vectors = [parameter for parameter in network.parameters() if parameter.ndim == 1]
     groups = [{"params": matrices, "weight_decay": schedule.weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+    if schedule.optimizer == "muon":
+        return Muon(groups)
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(groups, momentum=0.9, fused=True)
     if schedule.optimizer == "adam":
@@ -31,4 +34,4 @@ def norm_momentum(schedule: Schedule, step: int) -> float:
     """The weight of a batch in batch norm's running statistics. The first has it all, or a short run would be wrong."""
     if schedule.decay_interval:
         return max(1 / (step + 1), 0.5 ** (1 + step * schedule.batch_size // schedule.decay_interval), 0.01)
-    return max(1 / (step + 1), 0.1)
+    return max(1 / (step + 1), 0.02 if schedule.settling else 0.1)

@@ -20,7 +20,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats import check_output, read_shape, write_labelled
 from pcnet_cli.models.settings import Task
 from pcnet_cli.progress import Progress, silent, tracked
-from pcnet_cli.workspace import MODEL_FILE, Workspace, scratch_path
+from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace, scratch_path
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +49,16 @@ class Labelled:
 
 
 def candidate_models(workspace: Workspace, name: str | None, device: torch.device) -> list[Model]:
-    """The named model, or else every finished run, newest first."""
-    models = [Model(workspace.model(name), device)]
-    for run in [] if name else workspace.runs.holding(MODEL_FILE)[1:]:
+    """The named model, or else every finished run, newest first, and then the bundled one."""
+    if name or not (runs := workspace.runs.holding(MODEL_FILE)):
+        return [Model(workspace.model(name or BUNDLED), device)]
+    models = [Model(runs[0] / MODEL_FILE, device)]
+    for run in runs[1:]:
         try:
             models.append(Model(run / MODEL_FILE, device))
         except InputError as error:
             log.warning("%s", error)
-    return models
+    return [*models, Model(BUNDLED_MODEL, device)]
 
 
 def suited(models: list[Model], inputs: list[Path], output: str | None, category: str | None) -> list[Model]:
@@ -87,11 +89,13 @@ def label_files(
         if all(model.parts for model in models):
             job.source.require_shape_size()
         if len(models) == 1:
-            check_output(job.target, job.source, models[0].card.classes)
+            check_output(job.target, job.source, models[0].card.written)
     if options.category is not None:
         models[0].category_named(options.category)
     for job in jobs:
-        if job.is_up_to_date([models[0].digest], options.shaping_the_output, options.overwrite or len(models) > 1):
+        # A model of a sample may yet be passed over for the bundled one.
+        sure = [models[0].digest] if len(models) == 1 or not models[0].card.trained_on.is_sample else []
+        if job.is_up_to_date(sure, options.shaping_the_output, options.overwrite or len(models) > 1):
             yield Labelled(job.source.path, job.target)
             continue
         with scratch_path(job.target) as scratch:
@@ -128,7 +132,7 @@ def _label_file(
     model = _first_that_fits(models, spill.scan.survey, source.path, options.force)
     if job.is_up_to_date([model.digest], options.shaping_the_output, options.overwrite):
         return Labelled(source.path, job.target)
-    classes, labels = model.card.classes, spill.prediction.labels
+    classes, labels = model.card.written, spill.prediction.labels
     check_output(job.target, source, classes)
     category = model.category_named(options.category)
     announce(f"Labelling {source.path}", model)
@@ -150,8 +154,11 @@ def _label_file(
 
 
 def _first_that_fits(models: list[Model], survey: Survey, path: Path, force: bool) -> Model:
-    fitting = next((model for model in models if not misfit(model.card, survey)), None)
+    fitting = [model for model in models if not misfit(model.card, survey)]
+    # A few points, such as the corners of a mesh, fit any model.
+    if any(model.is_bundled for model in fitting) and (survey.spacing or survey.asprs):
+        fitting = [model for model in fitting if not model.card.trained_on.is_sample]
     if not fitting and not force:
         reason = misfit(models[0].card, survey)
         raise InputError(f"{models[0].name} does not fit {path}: {reason}. Use --force to label it anyway.")
-    return fitting or models[0]
+    return (fitting or models)[0]

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.engine import inheritance
 from pcnet_cli.engine.card import Card, TrainingData, read_tensors, write_tensors
+from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.sampling import sampling_for
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.recipes import Recipe, load_recipe
 from pcnet_cli.stored import Stored
-from pcnet_cli.workspace import CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, Workspace, replacing
+from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, Workspace, replacing
 
 MAX_EPOCHS = MAX_MINUTES = 1_000_000
 
@@ -32,6 +35,7 @@ class Request(BaseModel):
     minutes: float | None = None
     seed: int | None = None
     test: str | None = None
+    parent: str | None = None
 
 
 class Mark(BaseModel):
@@ -49,6 +53,9 @@ class State(Stored):
     request: Request
     recipe: Recipe
     card: Card
+    fallback: Card | None = None
+    """In fine-tuning, the parent's card for as long as the best weights are the parent's."""
+    parent_score: float | None = None
     step: int = 0
     seconds: float = 0
     idle_seconds: float = 0
@@ -73,6 +80,10 @@ class Run:
 
     def finish(self, weights: dict[str, Tensor]) -> Path:
         self._write_metrics()
+        if fallback := self.state.fallback:
+            self.state.card = self.state.card.model_copy(
+                update={"classes": fallback.classes, "refines": fallback.refines, "bfloat16": fallback.bfloat16}
+            )
         write_tensors(self.folder / MODEL_FILE, self.state.card, weights)
         (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         return self.folder / MODEL_FILE
@@ -84,6 +95,11 @@ class Run:
             table.writerows(mark.model_dump() for mark in self.state.history)
 
 
+def flattened(groups: dict[str, dict[str, Tensor]]) -> dict[str, Tensor]:
+    """As a checkpoint holds them."""
+    return {f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
+
+
 def new_run(workspace: Workspace, request: Request, name: str | None = None) -> Run:
     network_named(request.network)
     dataset = open_dataset(workspace.dataset(request.data))
@@ -91,13 +107,17 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     manifest = dataset.manifest
     prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key, None))]
     changes = prepared + (request.changes or [])
-    recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, dataset.task, changes)
+    if parent := request.parent and Model(workspace.model(request.parent), torch.device("cpu")):
+        inheritance.require_suitable(parent, request.network, dataset.task, request.changes or [])
+    recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, dataset.task, changes, bool(parent))
     if not ((request.epochs or recipe.schedule.epochs) <= MAX_EPOCHS and (request.minutes or 0) <= MAX_MINUTES):
         raise InputError(f"A run can take up to {MAX_EPOCHS:,} epochs or {MAX_MINUTES:,} minutes. Ask for fewer.")
     if not (items := dataset.split("train", request.test)):
         raise InputError(f"--test {request.test!r} leaves {dataset.name} nothing to train on. Match fewer files.")
     if not recipe.schedule.validation:
         items += dataset.split("val", request.test)
+    elif parent and not dataset.split("val", request.test):
+        raise InputError(f"{dataset.name} has no validation split to compare with {parent.name} on. Add a val folder.")
     spacing, extent = dataset.scale
     card = Card(
         network=request.network,
@@ -105,7 +125,7 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         task=dataset.task,
         classes=dataset.classes,
         bfloat16=recipe.schedule.bfloat16,
-        sampling=sampling_for(recipe, dataset, items),
+        sampling=parent.card.sampling if parent else sampling_for(recipe, dataset, items),
         trained_on=TrainingData(
             name=dataset.name,
             kind=manifest.kind,
@@ -119,16 +139,24 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         ),
         follows_paper=request.recipe == "paper" and not (changes or request.epochs or request.minutes),
     )
+    tensors = {}
+    if parent:
+        card = inheritance.inherited_card(card, parent)
+        groups = {"weights": inheritance.inherited_weights(card, parent), "best": parent.weights}
+        tensors = flattened(groups if recipe.schedule.validation else {"weights": groups["weights"]})
     card.build()  # what cannot be built is refused before it has a folder
     settled = {"data": dataset.name, "recipe": request.recipe or "tuned", "seed": request.seed or 0}
     state = State(request=request.model_copy(update=settled), recipe=recipe, card=card)
+    state.fallback = parent.card if parent and recipe.schedule.validation else None
+    if name == BUNDLED:
+        raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
     if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
         raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
     folder = workspace.runs.vacancy(name, request.network)
     with replacing(folder) as partial:
         partial.mkdir()
-        write_tensors(partial / CHECKPOINT_FILE, state, {})
-    return Run(folder, dataset, state, {})
+        write_tensors(partial / CHECKPOINT_FILE, state, tensors)
+    return Run(folder, dataset, state, tensors)
 
 
 def resumed_run(workspace: Workspace, request: Request, name: str | None = None) -> Run:

@@ -7,7 +7,7 @@ import numpy as np
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.features import BLOCK_FEATURES
-from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH
+from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH, world_pitch
 from pcnet_cli.datasets.prepare_scans import check_stride
 from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.scan_set import ScanSet
@@ -22,6 +22,7 @@ from pcnet_cli.models.settings import AnySampling, Sampling, ShapeSampling, Task
 
 FEWEST_VOXELS, MOST_VOXELS = 25, 1024
 """Along the side of a block."""
+LARGEST_INDOORS, OUTDOOR_VOXEL = 40, 0.1
 
 
 def sampling_for(recipe: Recipe, dataset: Dataset[Any], items: list[Any]) -> AnySampling:
@@ -79,10 +80,23 @@ def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Samp
     optional = [name for name in features if name in OPTIONAL_FEATURES]
     always_there = tuple(name for name in optional if all(name in survey.features for survey in surveys))
     block, inputs = dataset.manifest.block, recipe.inputs
+    required = () if recipe.augmentation.feature_dropout else always_there
+    if inputs.core:
+        # Outdoors, objects are too large for the voxels of a room, however dense the scan.
+        finest = max(inputs.finest_voxel, OUTDOOR_VOXEL * (dataset.manifest.extent > LARGEST_INDOORS))
+        core = world_pitch(
+            inputs.core * (inputs.voxel or max(inputs.voxel_spacings * dataset.manifest.spacing, finest))
+        )
+        halo = core / inputs.core * (min(max(inputs.window - inputs.core, 0), inputs.core) // 2)
+        return Sampling(
+            core=core, halo=halo, voxel=core / inputs.core, points=inputs.points, features=features, required=required
+        )
+    if "relief" in features and dataset.manifest.height:
+        raise InputError(f"{dataset.name} has scaled heights, and relief needs true ones. Add --set core=512.")
     if inputs.stride != dataset.manifest.stride:
         check_stride(inputs.stride, block, "--set stride")
     finest = min(inputs.finest_voxel, block / FEWEST_VOXELS)
-    voxels = max(1, round(block / max(inputs.voxel_spacings * dataset.manifest.spacing, finest)))
+    voxels = max(1, round(block / (inputs.voxel or max(inputs.voxel_spacings * dataset.manifest.spacing, finest))))
     if voxels > MOST_VOXELS:
         raise InputError(f"Blocks of {block:g} m would be {voxels} voxels wide. Prepare again with smaller --blocks.")
     return Sampling(
@@ -94,5 +108,5 @@ def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Samp
         rooms=tuple(np.quantile(heights, (0, 0.5, 1))) if heights else None,
         cubes=dataset.manifest.cubes,
         features=features,
-        required=() if recipe.augmentation.feature_dropout else always_there,
+        required=required,
     )

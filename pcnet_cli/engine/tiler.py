@@ -4,7 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,13 @@ import torch
 from pcnet_cli.batch import Batch
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.blocks import Place, cut_blocks
+from pcnet_cli.datasets.blocks import Block, cut_blocks
 from pcnet_cli.datasets.grid import cell_of
+from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.forward import logits_of
+from pcnet_cli.engine.refinement import GROUND, Refinement
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling
 from pcnet_cli.progress import Advance
@@ -25,9 +27,11 @@ from pcnet_cli.workers import run_ahead
 
 POINTS_PER_BATCH = 100_000
 BLOCKS_PER_BATCH = 16
+CROWDED, NARROWEST = 750_000, 128
+"""To bound memory, a block of more points is quartered, down to this many voxels a side."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scored:
     """The class probabilities of the M points in one block."""
 
@@ -37,11 +41,23 @@ class Scored:
     """(N, classes)"""
     owners: Array | slice
     """(M,): which of the N speaks for each."""
+    refinement: Refinement | None = None
+    """Of the N."""
 
-    def best(self) -> tuple[Array, Array]:
-        """Each point's class, and that class's probability."""
-        classes = self.probabilities.argmax(1)
-        return classes[self.owners], self.probabilities[np.arange(len(classes)), classes][self.owners]
+    @cached_property
+    def winners(self) -> tuple[Array, Array]:
+        """The likeliest class of each of the N, and its probability. NumPy's argmax is slow across a few classes."""
+        highest = self.probabilities.max(1)
+        classes = np.zeros(len(highest), np.uint8)
+        for index in range(1, self.probabilities.shape[1]):
+            classes = np.maximum(classes, (self.probabilities[:, index] == highest) * np.uint8(index))
+        return classes, highest
+
+    def best(self, codes: Array) -> tuple[Array, Array]:
+        """Each point's code, given those of the classes, and the probability of its class."""
+        classes, highest = self.winners
+        found = self.refinement.applied_to(codes.take(classes)) if self.refinement else codes.take(classes)
+        return found[self.owners], highest[self.owners]
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,7 @@ class Tiler:
     classes: Classes
     bfloat16: bool
     device: torch.device
+    refines: bool
 
     def score(self, scan: StoredScan, votes: int, advance: Advance, scratch: Path | None = None) -> Iterator[Scored]:
         """Every point but noise, once. `advance` hears of each point `votes` times."""
@@ -69,7 +86,12 @@ class Tiler:
                     total = sums[scored.rows - first] + scored.probabilities[scored.owners]
                     sums[scored.rows - first] = total
                     if vote == votes - 1:
-                        yield Scored(scored.rows, total / votes, slice(None))
+                        yield Scored(
+                            scored.rows,
+                            total / votes,
+                            slice(None),
+                            scored.refinement and scored.refinement[scored.owners],
+                        )
                     advance(len(scored.rows))
 
     def score_places(self, scan: StoredScan, places: dict[Place, int]) -> Iterator[Scored]:
@@ -77,26 +99,46 @@ class Tiler:
         for batch in run_ahead(partial(self._score_batch, scan), self._batches(places), torch.get_num_threads()):
             yield from batch
 
-    def _batches(self, places: dict[Place, int]) -> Iterator[list[Place]]:
+    def _batches(self, places: dict[Place, int]) -> Iterator[tuple[Sampling, list[Place]]]:
         sampling, batch, points = self.sampling, list[Place](), 0.0
         for place, count in places.items():
+            if self.network.takes_any_block and count > CROWDED:
+                yield from _divided(sampling, place, count)
+                continue
             batch.append(place)
             points += count * (sampling.window / sampling.core) ** 2
             if points >= POINTS_PER_BATCH or len(batch) == BLOCKS_PER_BATCH:
-                yield batch
+                yield sampling, batch
                 batch, points = [], 0
-        yield batch
+        yield sampling, batch
 
     @torch.inference_mode()
-    def _score_batch(self, scan: StoredScan, places: list[Place]) -> list[Scored]:
-        cut = (cut_blocks(scan, place, self.sampling, self.classes.noise_codes) for place in places)
+    def _score_batch(self, scan: StoredScan, job: tuple[Sampling, list[Place]]) -> list[Scored]:
+        sampling, places = job
+        cut = (cut_blocks(scan, place, sampling, self.classes.noise_codes) for place in places)
         if not (blocks := [block for column in cut for block in column]):
             return []
         batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
         logits = logits_of(self.network, batch, self.network.structure(batch), self.bfloat16)
-        probabilities = logits.T.contiguous().softmax(0).T.cpu()  # a few classes would not fill a vector register
-        by_block = probabilities.split([len(block.points) for block in blocks])
-        return [Scored(b.rows, own.numpy(), b.owners()) for b, own in zip(blocks, by_block, strict=True)]
+        probabilities = logits.T.contiguous().softmax(0).cpu()  # a few classes would not fill a vector register
+        by_block = probabilities.split([len(block.points) for block in blocks], dim=1)
+        return [self._scored(block, own.numpy().T, sampling) for block, own in zip(blocks, by_block, strict=True)]
+
+    def _scored(self, block: Block, probabilities: Array, sampling: Sampling) -> Scored:
+        scored = Scored(block.rows, probabilities, block.owners())
+        if not self.refines:
+            return scored
+        is_ground = self.classes.written_codes.take(scored.winners[0]) == GROUND
+        scored.refinement = Refinement.of(block.points.numpy(), is_ground, sampling)
+        return scored
+
+
+def _divided(sampling: Sampling, place: Place, count: float) -> Iterator[tuple[Sampling, list[Place]]]:
+    if count <= CROWDED or sampling.core < 2 * max(NARROWEST * sampling.voxel, sampling.halo):
+        yield sampling, [place]
+        return
+    for quarter in place.quarters():
+        yield from _divided(sampling.model_copy(update={"core": sampling.core / 2}), quarter, count / 4)
 
 
 def occupied(

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import logging
 import math
 import time
 from collections import deque
@@ -15,17 +16,19 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.batch import Batch
-from pcnet_cli.engine.card import damaged
+from pcnet_cli.engine.card import Card, damaged
 from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.optimizers import learning_rate, norm_momentum, optimizer_for
-from pcnet_cli.engine.runs import Mark, Run
+from pcnet_cli.engine.runs import Mark, Run, flattened
 from pcnet_cli.engine.sampling import sampler_for
 from pcnet_cli.engine.validation import Validator
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.settings import Task
 from pcnet_cli.workers import run_ahead
 from pcnet_cli.workspace import CHECKPOINT_FILE
+
+log = logging.getLogger(__name__)
 
 VALIDATION_POINTS = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 1)
 """As shares of the schedule. They close up towards the end, where the best weights usually are."""
@@ -74,6 +77,7 @@ class Trainer:
         self.optimizer = optimizer_for(self.network, self.schedule)
         shares = torch.tensor(self.sampler.class_shares, dtype=torch.float32, device=device)
         self.class_weights = shares.clamp(min=1e-3) ** -self.schedule.balance
+        self.allowed = torch.from_numpy(card.classes.allowed).to(device) if card.classes.mixtures else None
         self.best: dict[str, Tensor] = {}
         if run.tensors:
             try:
@@ -83,6 +87,8 @@ class Trainer:
 
     def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
         """Train to the end of the schedule, and write the weights that did best on the validation split."""
+        if self.state.fallback and self.state.parent_score is None:
+            self._score_parent(self.state.fallback)
         self._warm_up()
         state, done, recent = self.state, self.done, _Recent(self.state.step, self.done)
         checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
@@ -104,6 +110,8 @@ class Trainer:
                     checkpoint_due = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
                 on_status(status)
         state.seconds = time.monotonic() - self.started
+        if state.fallback:
+            log.warning("Fine-tuning did not beat %s, so the run has its weights and classes.", state.card.parent)
         return self.run.finish(self.best or self.network.state_dict())
 
     @property
@@ -113,6 +121,13 @@ class Trainer:
         spent = time.monotonic() - self.started - idle + self.validation_seconds
         # A first run compiles. If that has eaten most of a short budget, overrunning beats an untrained model.
         return min(1, max(self.state.step / self.steps, spent / max(self.seconds - idle, self.seconds / 2)))
+
+    def _score_parent(self, parent: Card) -> None:
+        """It is the score to beat."""
+        assert self.validator
+        (network := parent.build().to(self.device)).load_state_dict(self.best)
+        self.state.card.validation_score = self.state.parent_score = score = self.validator.score(network, parent)
+        log.info("Before fine-tuning, %s has a validation mIoU of %.1f.", self.state.card.parent, 100 * score)
 
     def _warm_up(self) -> None:
         """Compile on a copy of the network, so that the schedule starts when the learning does."""
@@ -131,9 +146,12 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self._learning_rate()
         for norm in self.norms:
+            norm.train(not self.schedule.settling or self.done < 1 - self.schedule.settling)
             norm.momentum = norm_momentum(self.schedule, self.state.step)
         logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
-        loss = labelling_loss(logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing)
+        loss = labelling_loss(
+            logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing, self.allowed
+        )
         if self.schedule.cloud_iou_loss and self.state.card.task is not Task.CLASSIFICATION:
             loss = loss + self.schedule.cloud_iou_loss * cloud_iou_loss(logits, labels, batch.row_splits)
         self.optimizer.zero_grad()
@@ -163,18 +181,17 @@ class Trainer:
             if trained < TRAINED_PER_VALIDATED * len(self.validator.samples):
                 return None
         state.validated_step = state.step
-        score = self.validator.score(self.network)
+        score = self.validator.score(self.network, card)
         self.validation_seconds = time.monotonic() - began
         if card.validation_score is None or score >= card.validation_score:
-            card.validation_score = score
+            card.validation_score, state.fallback = score, None
             self.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
         return score
 
     def _save(self) -> None:
         self.state.seconds = time.monotonic() - self.started
         moments = {str(index): values for index, values in self.optimizer.state_dict()["state"].items()}
-        groups = {"weights": self.network.state_dict(), "best": self.best, **moments}
-        self.run.save_checkpoint({f"{g}/{name}": t for g, tensors in groups.items() for name, t in tensors.items()})
+        self.run.save_checkpoint(flattened({"weights": self.network.state_dict(), "best": self.best, **moments}))
 
     def _restore(self, tensors: dict[str, Tensor]) -> None:
         groups: dict[str, dict[str, Tensor]] = {}

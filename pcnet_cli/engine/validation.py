@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from pcnet_cli.datasets.blocks import Place
 from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.splits import Part
 from pcnet_cli.engine.card import Card
 from pcnet_cli.engine.evaluation import new_tally, tally_blocks, tally_shapes
@@ -21,15 +21,15 @@ MOST_BLOCKS, MOST_SHAPES = 256, 1024
 
 class Validator:
     def __init__(self, dataset: Dataset[Any], items: list[Any], card: Card, device: torch.device) -> None:
-        self.dataset, self.card, self.device = dataset, card, device
+        self.dataset, self.device = dataset, device
         if isinstance(card.sampling, Sampling):
             core = card.sampling.core
             items = [(part, *item) for part in items for item in occupied(part.scan, core, wanted=part.holds).items()]
         most = MOST_BLOCKS if isinstance(card.sampling, Sampling) else MOST_SHAPES
         self.samples = items[:: math.ceil(len(items) / most)]
 
-    def score(self, network: Network) -> float:
-        scorer, tally = self.card.scorer(for_inference(network), self.device), new_tally(self.dataset)
+    def score(self, network: Network, card: Card) -> float:
+        scorer, tally = card.scorer(for_inference(network), self.device), new_tally(self.dataset)
         if isinstance(scorer, Tiler):
             places: dict[Part, dict[Place, int]] = {}
             for part, place, count in self.samples:
@@ -38,4 +38,4 @@ class Validator:
                 tally_blocks(tally, scorer, part, scorer.score_places(part.scan, own))
         else:
             tally_shapes(tally, scorer, scorer.score(self.samples))
-        return float(tally.scores()[self.card.criterion])
+        return float(tally.scores()[card.criterion])

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pcnet_cli.models.network import Network
 
 # Named, not imported, so that the settings can be read without loading torch.
-NETWORKS = {"psicnn": "psicnn:PsiCNN", "acnn": "acnn:ACNN"}
+NETWORKS = {"psiunet": "psiunet:PsiUNet", "psicnn": "psicnn:PsiCNN", "acnn": "acnn:ACNN"}
 
 
 def network_named(name: str) -> "type[Network]":

@@ -12,6 +12,8 @@ from pcnet_cli.models.settings import AnySampling, Settings, Task
 class Network(nn.Module, ABC):
     Shape: ClassVar[type[Settings]]
     """The `network` table of its recipes."""
+    takes_any_block: ClassVar[bool] = False
+    """Whether it works alike on blocks of any size."""
 
     @abstractmethod
     def __init__(self, shape: Any, task: Task, features: int, classes: int, sampling: AnySampling) -> None:

@@ -11,6 +11,9 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.settings import Augmentation, Inputs, Schedule, Settings, Task
 
+FINE_TUNING_RATE = 0.25
+"""As a share of the recipe's."""
+
 
 class Recipe(Settings):
     network: dict[str, Any]
@@ -20,7 +23,9 @@ class Recipe(Settings):
     schedule: Schedule
 
 
-def load_recipe(network: str, name: str, kind: str, task: Task, changes: Iterable[str] = ()) -> Recipe:
+def load_recipe(
+    network: str, name: str, kind: str, task: Task, changes: Iterable[str] = (), fine_tunes: bool = False
+) -> Recipe:
     """The recipe `tuned` or `paper` for a kind of dataset, with changes such as `learning_rate=0.01`."""
     sections: dict[str, type[Settings]] = {
         "network": network_named(network).Shape,
@@ -29,10 +34,12 @@ def load_recipe(network: str, name: str, kind: str, task: Task, changes: Iterabl
         "schedule": Schedule,
     }
     recipes = tomllib.loads(resources.files(__package__).joinpath(f"{network}.toml").read_text("utf-8"))
-    if name == "paper" and kind not in recipes["paper"]:
+    if name == "paper" and kind not in recipes.get("paper", ()):
         raise InputError(f"No paper trains {network} on {kind}. Leave out --recipe to get the tuned one.")
     tables = _resolved(recipes[name], kind if kind in recipes[name] else task)
 
+    if fine_tunes:
+        tables["schedule"]["learning_rate"] = FINE_TUNING_RATE * Schedule(**tables["schedule"]).learning_rate
     section_of = {key: section for section, settings in sections.items() for key in settings.model_fields}
     for change in changes:
         key, equals, value = (part.strip() for part in change.partition("="))

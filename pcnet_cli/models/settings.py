@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pcnet_cli.classes import Category
 
-Feature = Literal["xyz", "height", "surface", "returns", "color", "normals", "planes"]
+Feature = Literal["xyz", "height", "relief", "surface", "returns", "color", "normals", "planes"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=12)]
@@ -57,10 +57,16 @@ class Inputs(Settings):
 
     voxel_spacings: float = Field(1.0, ge=0.1, le=100)
     """The side of a voxel, in units of the dataset's point spacing."""
+    voxel: float | None = Field(None, ge=0.001, le=10)
+    """The same in metres, whatever the spacing."""
     finest_voxel: float = Field(0, ge=0)
     """In metres. Denser data is thinned to this, as long as a block stays 25 voxels wide."""
     window: int = Field(0, ge=0)
     """A block of fewer voxels a side gets a halo to make up this number, of at most half its side."""
+    core: int | None = Field(None, ge=32, le=1024)
+    """Blocks are this many voxels wide, at their true heights, whatever the dataset's are."""
+    crop: int | None = Field(None, ge=100)
+    """Training takes squares of about this many points instead of whole blocks."""
     points: int | None = Field(None, ge=1)
     """The most per block or shape."""
     stride: float | None = Field(None, gt=0)
@@ -99,6 +105,14 @@ class Augmentation(Settings):
     """The standard deviation of the logarithm of a change in exposure."""
     feature_dropout: Share = 0
     """How often a block loses its colour, and how often its returns."""
+    landscape: Share = 0
+    """How often an airborne scan gets hills, banks and cliffs."""
+    buildings: Share = 0
+    """How often it gets buildings, made up or from elsewhere in the data."""
+    clutter: Share = 0
+    """How often it gets cars, fences or power lines."""
+    sensors: Share = 0
+    """How often it gets each of noise, outliers and a misaligned strip; half as often, it loses all but its top."""
 
 
 class ShapeSampling(Settings):
@@ -122,7 +136,7 @@ class Schedule(Settings):
     """An epoch draws as many shapes as there are, or as many blocks as it takes to cover the scans."""
     batch_size: int = Field(16, ge=1, le=1024)
     learning_rate: float = Field(1e-3, gt=0)
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     decay_interval: int | None = Field(None, ge=1)
     """The rate decays after each so many samples. With None it warms up, then falls to zero in a straight line."""
     decay: Share = 0.5
@@ -135,6 +149,8 @@ class Schedule(Settings):
     """That of a soft IoU which is taken in each shape or block apart."""
     smoothing: Share = 0
     """The share of each label that is spread over all classes."""
+    settling: Share = 0
+    """In this last share of the schedule batch norm keeps its statistics, as it will in prediction."""
     bfloat16: bool = False
     """Multiply in bfloat16, in training and in prediction, where the processor has it."""
     validation: bool = True

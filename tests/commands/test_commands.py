@@ -20,7 +20,7 @@ def test_own_codes_go_through_prepare_train_eval_and_predict(pcnet, tmp_path):
 
 
 def test_eval_of_a_model_equals_eval_of_its_output(pcnet, trained):
-    pcnet("predict", UNSEEN.parent, "-o", "out", "--format", "ply", "--workdir", trained.root)
+    pcnet("predict", UNSEEN.parent, "-o", "out", "--format", "ply", "--model", trained.model())
     of_files = pcnet("eval", "--truth", UNSEEN.parent, "--predicted", "out", "--json").json()
     of_model = pcnet("eval", "--json", "--workdir", trained.root).json()
     assert of_model.pop("confusion_matrix") != of_files.pop("confusion_matrix")

@@ -17,7 +17,7 @@ from tests.scenes import TILE, write_scene
 
 @pytest.fixture
 def predict(pcnet, trained):
-    return lambda *words: pcnet("predict", *words, "--workdir", trained.root)
+    return lambda *words: pcnet("predict", *words, "--model", "psicnn", "--workdir", trained.root)
 
 
 def write_las(path, xyz):

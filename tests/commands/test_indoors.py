@@ -24,7 +24,8 @@ def test_the_three_lines_label_an_unseen_room(pcnet, monkeypatch, tmp_path):
     assert np.mean(labels[z > z.max() - 0.03] == 0) > 0.8
     assert np.mean(labels[z < z.min() + 0.03] == 1) > 0.8
     for airborne in (TILE, write_scene(tmp_path / "dense.las", side=40, points=80_000)):
-        assert "does not fit" in pcnet("predict", airborne, "-o", "tile.ply").err
+        assert "does not fit" in pcnet("predict", airborne, "-o", "tile.ply", "--model", "acnn").err
+    assert pcnet("predict", TILE, "-o", "tile.ply", "--json").json()["models"] == ["aerial"]
 
     model, order = load_model(), np.random.default_rng(0).permutation(len(room))
     assert np.array_equal(model.predict(select(room, order)).labels, labels[order])

@@ -13,7 +13,7 @@ from tests.scenes import TILE, UNSEEN, write_scene
 
 @pytest.fixture
 def predict(pcnet, trained):
-    return lambda *words: pcnet("predict", *words, "--workdir", trained.root)
+    return lambda *words: pcnet("predict", *words, "--model", "psicnn", "--workdir", trained.root)
 
 
 @pytest.mark.parametrize("name", ["out.las", "out.LAZ", "out.ply"])
@@ -81,16 +81,20 @@ def test_the_newest_run_that_fits_is_chosen(pcnet, trained, tmp_path):
     room = write_scene(tmp_path / "room.las", side=4, points=20_000)
     pcnet("prepare", "scans", room)
     pcnet("train", "psicnn", "--epochs", 1, "--name", "indoor")
-    assert pcnet("predict", room, TILE, "-o", "out", "--json").json()["models"] == ["indoor", "psicnn"]
+    assert pcnet("predict", room, TILE, "-o", "out", "--json").json()["models"] == ["aerial", "indoor"]
     assert len(pcnet("predict", room, TILE, "-o", "out", "--json").json()["up_to_date"]) == 2
     assert "--force" in pcnet("predict", TILE, "-o", "t.laz", "--model", "indoor").err
+    pcnet("prepare", "scans", UNSEEN)
+    pcnet("train", "psicnn", "--epochs", 1, "--name", "outdoor")
+    assert pcnet("predict", room, TILE, "-o", "new", "--json").json()["models"] == ["indoor", "outdoor"]
 
 
 def test_a_model_that_needs_colour_refuses_a_black_scan(pcnet, tmp_path):
     pcnet("prepare", "scans", write_scene(tmp_path / "coloured.las", red=1000))
     pcnet("train", "psicnn", "--epochs", 1, "--set", "feature_dropout=0")
-    assert "needs color" in pcnet("predict", write_scene(tmp_path / "black.las"), "-o", "out.las").err
-    assert pcnet("predict", "black.las", "-o", "out.las", "--force").status == 0
+    command = "predict", write_scene(tmp_path / "black.las"), "-o", "out.las", "--model", "psicnn"
+    assert "needs color" in pcnet(*command).err
+    assert pcnet(*command, "--force").status == 0
 
 
 def test_an_output_folder_inside_the_input_never_costs_an_original(predict, tmp_path):

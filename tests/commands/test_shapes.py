@@ -138,7 +138,7 @@ def test_a_las_code_that_the_model_knows_as_a_part_is_no_noise(pcnet):
         (["predict", CHAIR, "--model", "classes", "--category", "chair"], "Leave out --category"),
         (["predict", CHAIR, "--model", "classes", "-o", "out.ply"], "Name a .csv"),
         (["predict", TILE], "it is a survey"),
-        (["predict", TILE, "-o", "out.ply"], "it is a survey"),
+        (["predict", TILE, "-o", "out.ply", "--model", "parts"], "it is a survey"),
         (["prepare", "shapes", "--blocks", "1x1"], "Leave out"),
         (["train", "psicnn", "--set", "features=color"], "cannot have the feature color"),
         (["train", "psicnn", "--set", "features="], "at least one feature"),
@@ -159,9 +159,9 @@ def test_a_batch_of_one_shape_trains(pcnet, name):
     )
 
 
-def test_a_scan_goes_to_the_newest_model_of_scans_past_those_of_shapes(pcnet, trained):
+def test_a_scan_goes_to_a_model_of_scans_past_those_of_shapes(pcnet, trained):
     shutil.copytree(trained.runs.folder / "psicnn", "pcnet-work/runs/psicnn")
     for newer in Path("pcnet-work/runs").glob("[cp][la]*/model.safetensors"):
         newer.touch()
-    assert pcnet("predict", TILE, "-o", "out.laz", "--json").json()["models"] == ["psicnn"]
+    assert pcnet("predict", TILE, "-o", "out.laz", "--json").json()["models"] == ["aerial"]
     assert pcnet("predict", TILE, "--model", "psicnn").status == 2

@@ -7,7 +7,8 @@ import torch
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets import heights
 from pcnet_cli.datasets.augmentation import Variation
-from pcnet_cli.datasets.blocks import Place, cut_blocks
+from pcnet_cli.datasets.blocks import blocks_of
+from pcnet_cli.datasets.patches import Place, read_patch
 from pcnet_cli.datasets.store import open_columns
 from pcnet_cli.engine.model import Spill
 from pcnet_cli.models.settings import Augmentation, Sampling
@@ -15,7 +16,9 @@ from pcnet_cli.models.settings import Augmentation, Sampling
 
 def cut_all(folder, cloud, *features, variation=None, **sampling):
     scan = Spill.of([cloud], len(cloud), "cloud", folder).scan
-    return cut_blocks(scan, Place(0, 0), Sampling(core=10, voxel=1, features=features, **sampling), (), variation)
+    sampling, rng = Sampling(core=10, voxel=1, features=features, **sampling), np.random.default_rng(0)
+    patch = read_patch(scan, Place(0, 0), sampling, (), variation)
+    return blocks_of(scan, patch, sampling, variation.rng if variation else rng, variation)
 
 
 def cut(*arguments, **sampling):

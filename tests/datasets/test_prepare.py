@@ -74,7 +74,7 @@ def test_a_pattern_picks_the_test_files_at_prepare_or_later(workspace, source):
 
 def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable(workspace, source):
     dataset = prepare(workspace, "scans", source)
-    sampling = Sampling(core=dataset.manifest.block, voxel=0.01, features=("xyz",))
+    sampling = Sampling(core=dataset.manifest.block, voxel=0.001, features=("xyz",))
     sampler = BlockSampler(
         dataset.split("train"),
         dataset.classes,
@@ -90,8 +90,8 @@ def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable
     seen, taught = set(), set()
     for step in range(40):
         block, labels = sampler.draw(step, 0)
-        seen.update(block.examples)
-        taught.update(block.examples[labels >= 0])
+        seen.update(block.rows)
+        taught.update(block.rows[labels[block.voxels] >= 0])
     assert seen & held_out and taught and not taught & held_out
     assert sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 1)[0].points)
     assert not sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 2)[0].points)

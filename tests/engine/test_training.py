@@ -4,10 +4,12 @@ import os
 import shutil
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import training
 from pcnet_cli.engine.evaluation import evaluate, set_exam
@@ -89,7 +91,7 @@ def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypat
 def test_the_weights_kept_are_those_that_validated_best(workspace, monkeypatch):
     trainer, seen = Trainer(new_run(workspace, request(epochs=6)), CPU), []
 
-    def second_is_best(network):
+    def second_is_best(network, card):
         seen.append(network.head[-1].weight.detach().clone())
         return 0.9 if len(seen) == 2 else 0.1
 
@@ -181,3 +183,13 @@ def test_scoring_a_scan_that_was_trained_on_is_pointed_out(workspace, model, cap
     assert not caplog.text
     set_exam(workspace, model, prepare(workspace, "scans", test="village_1*").name)
     assert "learnt from 1 of these 1 scans" in caplog.text
+
+
+def test_a_label_for_a_set_of_classes_asks_only_that_their_sum_be_high():
+    torch.manual_seed(0)
+    logits, classes = torch.randn(4, 3, requires_grad=True), Classes.parse("a=1 b=2 c=3 a|c=9")
+    labels = torch.from_numpy(classes.targets_of(np.array([9, 2, 7, 9])))
+    loss = labelling_loss(logits, labels, torch.ones(3), 0, allowed=torch.from_numpy(classes.allowed))
+    p = logits.softmax(1)
+    expected = -torch.stack([p[0, 0] + p[0, 2], p[1, 1], p[3, 0] + p[3, 2]]).log().mean()
+    torch.testing.assert_close(*(torch.autograd.grad(value, logits) for value in (loss, expected)))

@@ -1,0 +1,62 @@
+"""What a run takes over from the model that it is fine-tuned from."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pcnet_cli.classes import Classes, code_of_name
+from pcnet_cli.cloud import Array
+from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.model import Model
+from pcnet_cli.errors import InputError
+from pcnet_cli.models.network import Network
+from pcnet_cli.models.settings import Inputs, Task
+
+OWN_INPUTS = ("crop", "stride")
+"""These concern training alone."""
+UNKNOWN_BIAS = -3
+
+
+def require_suitable(parent: Model, network: str, task: Task, changes: list[str]) -> None:
+    if parent.card.network != network:
+        own = parent.card.network
+        raise InputError(f"{parent.name} is a {own}, not a {network}. Write `pcnet train {own} --from {parent.name}`.")
+    if {task, parent.card.task} != {Task.SEGMENTATION}:
+        raise InputError("--from is for models and datasets of scans. Leave it out to train on shapes.")
+    inherited = {*parent.card.shape, *Inputs.model_fields}.difference(OWN_INPUTS)
+    if clashes := inherited.intersection(change.partition("=")[0].strip() for change in changes):
+        raise InputError(
+            f"A fine-tuned model has the {min(clashes)} of {parent.name}. Leave out that --set, or --from."
+        )
+
+
+def inherited_card(card: Card, parent: Model) -> Card:
+    known = card.trained_on
+    identities = sorted({*known.identities, *parent.card.trained_on.identities})
+    taken = {name: getattr(parent.card, name) for name in ("shape", "sampling", "credits")}
+    trained_on = known.model_copy(update={"identities": identities})
+    return card.model_copy(update=taken | {"parent": parent.name, "trained_on": trained_on, "follows_paper": False})
+
+
+@torch.no_grad()
+def inherited_weights(card: Card, parent: Model) -> dict[str, Tensor]:
+    """The parent's. Each class starts as the mean of the parent's classes that it shares a code or its name with."""
+    network = parent.network()
+    last, shares = _last_layer(network), torch.from_numpy(_kinship(card.classes, parent.card.classes)).float()
+    last.weight = nn.Parameter(shares @ last.weight)
+    last.bias = nn.Parameter(shares @ last.bias + UNKNOWN_BIAS * (shares.sum(1) == 0))
+    return network.state_dict()
+
+
+def _last_layer(network: Network) -> nn.Linear:
+    return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
+
+
+def _kinship(classes: Classes, parents: Classes) -> Array:
+    shares = np.zeros((len(classes), len(parents) + 1))
+    for row, name, codes in zip(shares, classes.names, classes.codes, strict=True):
+        [namesake] = parents.indices_of(np.array([code_of_name(name)]))
+        is_by_name = namesake >= 0 and (classes.by_name or namesake not in parents.indices_of(np.array(codes)))
+        row[namesake if is_by_name or classes.by_name else parents.indices_of(np.array(codes))] = 1
+    known: Array = shares[:, :-1] / shares[:, :-1].sum(1, keepdims=True).clip(min=1)
+    return known

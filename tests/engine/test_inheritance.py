@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from pcnet_cli.classes import Classes
+from pcnet_cli.datasets.prepare import prepare
+from pcnet_cli.engine import training
+from pcnet_cli.engine.evaluation import evaluate, set_exam
+from pcnet_cli.engine.model import Model, load_model
+from pcnet_cli.engine.runs import Request, new_run, resumed_run
+from pcnet_cli.engine.training import Trainer
+from pcnet_cli.errors import InputError
+from pcnet_cli.workspace import Workspace
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    prepare(Workspace(tmp_path), "scans", classes=Classes.parse("roofs=6 plants=3,4,5 soil=2 rest=1 boats=70"))
+    return Workspace(tmp_path)
+
+
+def request(*changes, **options):
+    return Request(**{"network": "psiunet", "parent": "aerial", "epochs": 1, "changes": list(changes)} | options)
+
+
+def test_a_child_starts_with_its_parents_sampling_credits_and_classes_in_its_own_order(workspace):
+    run, parent = new_run(workspace, request()), load_model("aerial")
+    assert (run.state.card.sampling, run.state.card.credits) == (parent.card.sampling, parent.card.credits)
+    rows = run.tensors["weights/classifier.weight"]
+    assert rows[:4].equal(parent.weights["classifier.weight"][[3, 2, 1, 0]]) and not rows[4].any()
+
+
+@pytest.mark.parametrize(("rate", "keeps_parent"), [(0.002, False), (0.9, True)])
+def test_fine_tuning_never_returns_something_worse_than_the_parent(workspace, device, rate, keeps_parent):
+    run = new_run(workspace, request(f"learning_rate={rate}", epochs=1 if keeps_parent else 3))
+    child, parent = Model(Trainer(run, device).train(), device), load_model("aerial")
+    after, before = (evaluate([set_exam(workspace, m, split="val")]).scores()["mean_iou"] for m in (child, parent))
+    assert (before, after) == pytest.approx((run.state.parent_score, child.card.validation_score), abs=1e-3)
+    assert after == before if keeps_parent else after > before
+    assert child.card.classes.names[0] == ("other" if keeps_parent else "roofs")
+
+
+def test_a_resumed_child_ends_with_the_weights_of_an_unbroken_one(workspace, monkeypatch):
+    def stop(status):
+        if status.done >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    asked = request("crop=2000", "batch_size=8", "validation=false")
+    with pytest.raises(KeyboardInterrupt):
+        Trainer(new_run(workspace, asked), CPU).train(stop)
+    resumed = Trainer(resumed_run(workspace, asked), CPU).train()
+    assert resumed.read_bytes() == Trainer(new_run(workspace, asked), CPU).train().read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        (request(network="acnn"), "pcnet train psiunet --from aerial"),
+        (request("widths=8,8"), "has the widths of aerial"),
+        (request("voxel=1"), "has the voxel of aerial"),
+        (request(parent="nothing"), "no model named 'nothing'"),
+    ],
+)
+def test_what_cannot_be_inherited_is_refused_before_the_run_has_a_folder(workspace, asked, message):
+    with pytest.raises(InputError, match=message):
+        new_run(workspace, asked)
+    assert not workspace.runs.folder.exists()
