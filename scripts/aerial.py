@@ -33,7 +33,7 @@ CLASSES = Classes.parse(
 )
 EPOCHS = 90
 CHANGES = ["voxel=0.2", "validation=false"]
-SPACING = 0.4
+SPACING = 0.45
 """The middle of what it learns from, thinned crops included."""
 
 

@@ -26,6 +26,8 @@ def restaged(
             landscape.extend(scene)
         if scene.happens(limits.landscape * 0.7):
             landscape.pave(scene)
+        if scene.happens(limits.landscape * 1.5):
+            landscape.surround(scene)
         for label, chance in ((roles.building, limits.buildings), (roles.other, limits.clutter)):
             if label >= 0 and scene.happens(chance / 3) and (other := donor(label)):
                 buildings.paste(scene, Scene(other, sampling, roles, rng), label)

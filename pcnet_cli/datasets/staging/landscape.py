@@ -1,12 +1,13 @@
 """Ground that is flat, high, steep or stepped, so that none of that is taken for a building."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import rasters
-from pcnet_cli.datasets.staging.scene import Scene, Surface
+from pcnet_cli.datasets.staging.scene import Frame, Scene, Surface
 
 MOST_PAVED_RELIEF = 4
 MOST_BEND = 0.5
@@ -33,18 +34,40 @@ def pave(scene: Scene) -> None:
     if scene.happens(0.7):
         scene.far[scene.far < np.inf] = 0
     scene.cover(np.flatnonzero(is_ground), scene.rng.normal(0, scene.roughness(), is_ground.sum()), scene.roles.ground)
+    if scene.happens(0.45):
+        _lift_unless_it_bends(scene, (_plateau if scene.happens(0.6) else _terraces)(scene))
+
+
+def surround(scene: Scene) -> None:
+    """Roofs, woods and hollows beyond the patch. Where their walls do not add up, the far features mislead."""
+    is_beyond = np.maximum(abs(scene.far_x - scene.side / 2), abs(scene.far_y - scene.side / 2)) > scene.side / 2
+    for _ in range(scene.rng.integers(2, 16)):
+        u, v = scene.anywhere(90).local(scene.far_x, scene.far_y)
+        length, width, height = scene.between(4, 60), scene.between(4, 25), scene.between(2, 20)
+        inside = is_beyond & (abs(u) < length) & (abs(v) < width)
+        top = 1 + scene.rng.uniform(0, 1) * scene.happens(0.4) * v[inside] / width
+        if scene.happens(0.3):  # a canopy, which some pulses get through
+            top *= scene.rng.uniform(-0.5, 1.5, len(top)).clip(0, 1)
+        scene.far[inside] += top * (height if scene.happens(0.85) else -height / 2)
 
 
 def reshape(scene: Scene) -> None:
-    built = (scene.labels == scene.roles.building) & (scene.labels >= 0)
     for _ in range(scene.rng.integers(1, 4)):
-        if scene.happens(0.55):
-            scene.lift(_hills(scene, 0.2 if built.mean() > 0.02 else 0.7))
-            continue
-        bank = _bank(scene)
-        heights = bank(*scene.xyz[:2, built])
-        if not len(heights) or np.ptp(heights) < MOST_BEND:
-            scene.lift(bank)
+        if scene.happens(0.45):
+            scene.lift(_hills(scene, 0.2 if _built(scene).mean() > 0.02 else 0.7))
+        else:
+            _lift_unless_it_bends(scene, (_bank, _cliff, _terraces, _plateau)[scene.rng.integers(4)](scene))
+
+
+def _built(scene: Scene) -> Array:
+    built: Array = (scene.labels == scene.roles.building) & (scene.labels >= 0)
+    return built
+
+
+def _lift_unless_it_bends(scene: Scene, surface: Surface) -> None:
+    heights = surface(*scene.xyz[:2, _built(scene)])
+    if not len(heights) or np.ptp(heights) < MOST_BEND:
+        scene.lift(surface)
 
 
 def _hills(scene: Scene, steepest: float) -> Surface:
@@ -62,16 +85,53 @@ def _hills(scene: Scene, steepest: float) -> Surface:
 
 
 def _bank(scene: Scene) -> Surface:
-    """A dike, a ditch, a mound, a pit, or a terrace with a cliff on one side."""
-    is_terrace, height = scene.happens(0.5), scene.between(0.7, 20)
-    slope, sign = scene.between(0.4, 6 if is_terrace else 1.2), scene.rng.choice((-1, 1))
-    length, width = (1000, 1000) if is_terrace else (scene.between(5, 300), scene.between(1, 50))
-    frame, bend, wave = scene.anywhere(15).moved(0, width), scene.rng.uniform(0, 0.5), scene.between(3, 30)
+    """A dike or a mound, a ditch or a pit."""
+    length, width, height = scene.between(5, 300), scene.between(1, 50), scene.between(0.7, 20)
+    frame, sign = scene.anywhere(15).moved(0, width), 1 if scene.happens(0.5) else -1
+    return _table(scene, frame, length, width, sign * height, scene.between(0.4, 1.2))
 
-    def bank(x: Array, y: Array) -> Array:
-        u, v = frame.local(x, y)
-        outside = np.hypot((abs(u) - length).clip(0), (abs(v + bend * wave * np.sin(u / wave)) - width).clip(0))
-        heights: Array = int(sign) * (height - slope * outside).clip(0)
+
+def _cliff(scene: Scene) -> Surface:
+    return _table(scene, scene.anywhere(15).moved(0, 1000), 1000, 1000, scene.between(0.7, 25), scene.between(0.5, 15))
+
+
+def _plateau(scene: Scene) -> Surface:
+    """As wide and as high as a large roof, but with slopes for walls."""
+    width = scene.between(5, 60)
+    size = width * scene.between(1, 2.5), width
+    return _table(scene, scene.anywhere(width / 3), *size, scene.between(3, 60), scene.between(0.15, 1.2))
+
+
+def _table(scene: Scene, frame: Frame, length: float, width: float, height: float, slope: float) -> Surface:
+    across = _wavy(scene, frame)
+
+    def table(x: Array, y: Array) -> Array:
+        outside = np.hypot((abs(frame.local(x, y)[0]) - length).clip(0), (abs(across(x, y)) - width).clip(0))
+        heights: Array = math.copysign(1, height) * (abs(height) - slope * outside).clip(0)
         return heights
 
-    return bank
+    return table
+
+
+def _terraces(scene: Scene) -> Surface:
+    across, rise, tread = _wavy(scene, scene.anywhere()), scene.between(0.7, 4), scene.between(5, 40)
+    riser = min(rise / scene.between(1, 20), tread / 2)
+
+    def terraces(x: Array, y: Array) -> Array:
+        steps, beyond = np.divmod(across(x, y), tread)
+        heights: Array = rise * (steps + (beyond / riser).clip(max=1))
+        return heights
+
+    return terraces
+
+
+def _wavy(scene: Scene, frame: Frame) -> Surface:
+    """The distance from a line that winds about the frame's u axis."""
+    bend, wave = scene.rng.uniform(-0.15, 0.5), scene.between(3, 30)
+
+    def across(x: Array, y: Array) -> Array:
+        u, v = frame.local(x, y)
+        distance: Array = v + bend * wave * np.sin(u / wave)
+        return distance
+
+    return across
