@@ -1,12 +1,17 @@
 """What a run takes over from the model that it is fine-tuned from."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pcnet_cli.classes import Classes, code_of_name
 from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.dataset import Dataset
+from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.fit import misfit
 from pcnet_cli.engine.model import Model
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.network import Network
@@ -17,12 +22,14 @@ OWN_INPUTS = ("crop", "stride")
 UNKNOWN_BIAS = -3
 
 
-def require_suitable(parent: Model, network: str, task: Task, changes: list[str]) -> None:
+def require_suitable(parent: Model, network: str, dataset: Dataset[Any], changes: list[str]) -> None:
     if parent.card.network != network:
         own = parent.card.network
         raise InputError(f"{parent.name} is a {own}, not a {network}. Write `pcnet train {own} --from {parent.name}`.")
-    if {task, parent.card.task} != {Task.SEGMENTATION}:
+    if not isinstance(dataset, ScanSet) or parent.card.task is not Task.SEGMENTATION:
         raise InputError("--from is for models and datasets of scans. Leave it out to train on shapes.")
+    if all(reasons := [misfit(parent.card, scan.survey) for scan in dataset.scans]):
+        raise InputError(f"{parent.name} does not fit {dataset.name}: {reasons[0]}. Leave out --from.")
     inherited = {*parent.card.shape, *Inputs.model_fields}.difference(OWN_INPUTS)
     if clashes := inherited.intersection(change.partition("=")[0].strip() for change in changes):
         raise InputError(

@@ -108,7 +108,7 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key, None))]
     changes = prepared + (request.changes or [])
     if parent := request.parent and Model(workspace.model(request.parent), torch.device("cpu")):
-        inheritance.require_suitable(parent, request.network, dataset.task, request.changes or [])
+        inheritance.require_suitable(parent, request.network, dataset, request.changes or [])
     recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, dataset.task, changes, bool(parent))
     if not ((request.epochs or recipe.schedule.epochs) <= MAX_EPOCHS and (request.minutes or 0) <= MAX_MINUTES):
         raise InputError(f"A run can take up to {MAX_EPOCHS:,} epochs or {MAX_MINUTES:,} minutes. Ask for fewer.")

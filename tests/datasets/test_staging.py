@@ -32,6 +32,7 @@ def test_roles_are_found_by_name_or_by_asprs_code_and_never_indoors():
     assert Roles.among(named, SAMPLING, asprs=False) == Roles(-1, 1, -1, 0)
     assert Roles.among(coded, SAMPLING, asprs=True) == Roles(0, 1, 0, 0)
     assert Roles.among(coded, SAMPLING, asprs=False) is None
+    assert Roles.among(Classes.parse("other=1 ground=2 wire=14"), SAMPLING, asprs=True) == Roles(-1, 1, -1, -1)
     assert Roles.among(named, SAMPLING.model_copy(update={"voxel": 0.04}), asprs=True) is None
 
 

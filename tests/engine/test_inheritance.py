@@ -67,3 +67,10 @@ def test_what_cannot_be_inherited_is_refused_before_the_run_has_a_folder(workspa
     with pytest.raises(InputError, match=message):
         new_run(workspace, asked)
     assert not workspace.runs.folder.exists()
+
+
+@pytest.mark.parametrize(("kind", "message"), [("s3dis", "does not fit"), ("shapes", "datasets of scans")])
+def test_an_airborne_model_is_no_start_for_rooms_or_shapes(workspace, kind, message):
+    prepare(workspace, kind)
+    with pytest.raises(InputError, match=message):
+        new_run(workspace, request())

@@ -17,6 +17,16 @@ from pcnet_cli.models.settings import Sampling
 
 FINEST_VOXEL = 0.1
 """Finer ones are for rooms and streets, which are not seen from the air."""
+PLAIN_CLASSES = {
+    1: "other",
+    2: "ground",
+    3: "grass",
+    4: "vegetation",
+    5: "tree",
+    6: "building",
+    9: "water",
+    17: "bridge",
+}
 ONLY, FIRST, LAST = (1, 1), (1, 2), (2, 2)
 """Kinds of return."""
 
@@ -40,7 +50,10 @@ class Roles:
             codes = [code_of_name(name), code_of_name(ASPRS_NAMES[code]), *[code] * asprs]
             return next((int(index) for index in classes.indices_of(np.array(codes)) if index >= 0), -1)
 
-        roles = cls(find(1, "other"), find(2, "ground"), find(4, "vegetation"), find(6, "building"))
+        # Where cars, wires or noise may have classes of their own, made-up ones must not be taught as `other`.
+        is_plain = {find(code, name) for code, name in PLAIN_CLASSES.items()} >= set(range(len(classes)))
+        other, ground, shrub, building = (find(code, PLAIN_CLASSES[code]) for code in (1, 2, 4, 6))
+        roles = cls(other if is_plain else -1, ground, shrub, building)
         return roles if roles.ground >= 0 and sampling.voxel > 0.95 * FINEST_VOXEL else None
 
 
