@@ -9,9 +9,9 @@ PCNET = PCNET_WORKDIR=$(DEMO) $(BIN)pcnet
 demo: $(if $(BIN),.venv/installed)
 	rm -rf $(DEMO)
 	$(PCNET) prepare scans
-	$(PCNET) train psicnn --minutes 1
+	$(PCNET) train psiunet --from aerial --minutes 1
 	$(PCNET) eval
-	$(PCNET) predict sample_data/tile.laz -o $(DEMO)/labelled.laz
+	$(PCNET) predict sample_data/tile.laz -o $(DEMO)/labelled.laz --model psiunet
 
 test: $(if $(BIN),.venv/installed-dev)
 	$(BIN)python -m pytest

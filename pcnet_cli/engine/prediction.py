@@ -98,7 +98,7 @@ def label_files(
         if job.is_up_to_date(sure, options.shaping_the_output, options.overwrite or len(models) > 1):
             yield Labelled(job.source.path, job.target)
             continue
-        with scratch_path(job.target) as scratch:
+        with scratch_path(job.target) as scratch, job.source.read_twice(scratch):
             labelled = _label_file(job, models, options, scratch, announce, progress)
         yield labelled
 

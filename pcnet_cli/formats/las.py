@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 import laspy
@@ -31,6 +33,7 @@ LARGEST_PARALLEL_CHUNK = 2_000_000
 class LasScan(Scan):
     asprs = True
     _in_parallel = False
+    _copy: Path | None = None
 
     def read_header(self) -> Units | None:
         with self.path.open("rb") as stream:
@@ -67,16 +70,37 @@ class LasScan(Scan):
             cloud = replace(_cloud_of(points), asprs=self.asprs, names=self.names)
             yield replace(cloud, codes=codes_of(self._read_labels(points))) if self._read_labels else cloud
 
+    @contextmanager
+    def read_twice(self, scratch: Path) -> Iterator[None]:
+        self._copy = scratch / "records" if self.header.are_points_compressed else None
+        try:
+            yield
+        finally:
+            self._copy = None
+
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""
-        header = self.header
-        with self.reading(), self.path.open("rb") as stream:
-            stream.seek(header.offset_to_point_data)
-            read = self._decompressing(stream, layers) if header.are_points_compressed else partial(np.fromfile, stream)
+        header, copy = self.header, self._copy
+        if copy is None:
+            chunks = self._rows(
+                self.path, header.offset_to_point_data, layers if header.are_points_compressed else None
+            )
+        elif copy.exists():
+            chunks = self._rows(copy, 0, None)
+        else:
+            chunks = _copied(self._rows(self.path, header.offset_to_point_data, ALL_LAYERS), copy)
+        for rows in chunks:
+            yield laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
+
+    def _rows(self, path: Path, start: int, layers: Layers | None) -> Iterator[Array]:
+        """`layers` are those to decompress, or None for plain records."""
+        with self.reading(), path.open("rb") as stream:
+            stream.seek(start)
+            read = partial(np.fromfile, stream) if layers is None else self._decompressing(stream, layers)
             for span in self.spans():
-                rows = read(header.point_format.dtype(), span.stop - span.start)
+                rows = read(self.header.point_format.dtype(), span.stop - span.start)
                 self.require_points(span.start + len(rows), span.stop)
-                yield laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
+                yield rows
 
     def _decompressing(self, stream: BinaryIO, layers: Layers) -> Callable[[np.dtype[np.void], int], Array]:
         decompressor_type = lazrs.ParLasZipDecompressor if self._in_parallel else lazrs.LasZipDecompressor
@@ -99,6 +123,15 @@ class LasScan(Scan):
             if sizes is not None:
                 self.require_points(sum(sizes), self.count)
                 self._in_parallel = max(sizes) <= LARGEST_PARALLEL_CHUNK
+
+
+def _copied(chunks: Iterator[Array], target: Path) -> Iterator[Array]:
+    """The copy gets its name once it is whole."""
+    with (unfinished := target.with_suffix(".partial")).open("wb") as file:
+        for rows in chunks:
+            file.write(rows.view(np.uint8).data)
+            yield rows
+    unfinished.replace(target)
 
 
 def _cloud_of(points: laspy.ScaleAwarePointRecord) -> Cloud:

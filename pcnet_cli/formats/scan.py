@@ -75,6 +75,11 @@ class Scan(ABC):
                     cloud.xyz[:] *= (xy, xy, z)
             yield cloud
 
+    @contextmanager
+    def read_twice(self, scratch: Path) -> Iterator[None]:
+        """Within this, a format that is slow to decode may keep a plain copy in the scratch folder."""
+        yield
+
     def in_file_frame(self, xyz: Array) -> Array:
         """(N, 3) coordinates of `chunks()`, back in the file's own axes and units."""
         (xy, z), up = self.units, self.hints.up or "z"
