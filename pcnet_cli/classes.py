@@ -200,7 +200,7 @@ class Classes:
     @property
     def noise_codes(self) -> tuple[int, ...]:
         """The codes that mean noise in a LAS file: those that no class claims."""
-        return tuple(code for code in NOISE_CODES if code not in self.listed_codes)
+        return tuple(code for code in NOISE_CODES if code not in (*self.listed_codes, *dict(self.mixtures)))
 
     def claims(self, codes: Iterable[int]) -> set[int]:
         """Those of the codes that belong to a class."""

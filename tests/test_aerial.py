@@ -68,6 +68,14 @@ def test_outliers_become_noise_and_leave_the_rest_alone(aerial):
     assert (labels[: len(xyz)] == aerial.predict(xyz).labels).mean() > 0.995
 
 
+@pytest.mark.parametrize(("count", "width", "depth"), [(20, 7, 50), (20, 7, 10), (60, 70, 30)])
+def test_many_false_points_under_the_ground_neither_make_it_a_roof_nor_a_pit(aerial, count, width, depth):
+    (xyz, codes), rng = town(density=12, roof=(0, 0)), np.random.default_rng(1)
+    strays = np.array([500_037, 5_400_011, 300 - depth]) + rng.uniform(-0.5, 0.5, (count, 3)) * (width, width, 0.3)
+    labels = aerial.predict(np.vstack([xyz, strays])).labels
+    assert worst_recall(labels[: len(xyz)], codes) > 0.98 and set(labels[len(xyz) :]) == {7}
+
+
 def test_labels_do_not_depend_on_order_height_colour_or_whole_kilometres(aerial):
     cloud = read_cloud(TILE)
     order = np.random.default_rng(0).permutation(len(cloud))

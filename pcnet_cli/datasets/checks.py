@@ -64,6 +64,9 @@ def report_gaps(dataset: ScanSet) -> None:
     plain = [file.name for file in files if not file.entry.survey.color_bits]
     if 0 < len(plain) < len(files):
         log.warning("%d of %d files have no colour: %s.", len(plain), len(files), ", ".join(plain))
+    for file in files if dataset.classes.mixtures else []:
+        if not dataset.classes.claims(file.entry.survey.codes):
+            log.warning("%s has no point of a single class, so training will not draw from it.", file.name)
     train, val, _ = (dataset.count_per_class(dataset.split(split)) for split in SPLITS)
     for name, in_train, in_val in zip(dataset.classes.names, train, val, strict=True):
         if not in_train:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.rasters import PIT_DEPTH, without_pits
 
 VOXELS_PER_PIXEL = 4
 REACH = 12
@@ -16,9 +17,6 @@ GROUND_WINDOWS = (3, 9, 2 * REACH + 1)
 HIGH_WINDOWS = (1, 3)
 WIDTH = len(LOW_WINDOWS) + len(GROUND_WINDOWS) + len(HIGH_WINDOWS) + 2
 
-PIT_DEPTH = 8
-"""In voxels."""
-
 
 def height_features(points: Array, surroundings: Array, start: float, stop: float) -> Array:
     """(N, WIDTH) for `points` (3, N) between start and stop in x and y, from all points around, (3, M). In voxels."""
@@ -28,7 +26,7 @@ def height_features(points: Array, surroundings: Array, start: float, stop: floa
     pixel = _pixel_of(surroundings, first - 1, pixels)
     np.minimum.at(low, pixel, surroundings[2])
     np.maximum.at(high, pixel, surroundings[2])
-    low, high = _without_pits(_without_rim(low, pixels)), _without_rim(high, pixels)
+    low, high = without_pits(_without_rim(low, pixels), PIT_DEPTH), _without_rim(high, pixels)
 
     lows = {size: ndimage.minimum_filter(low, size) for size in {*LOW_WINDOWS, *GROUND_WINDOWS}}
     surfaces = [
@@ -54,12 +52,6 @@ def _pixel_of(points: Array, first: int, pixels: int) -> Array:
 
 def _without_rim(raster: Array, pixels: int) -> Array:
     return raster.reshape(pixels, pixels)[1:-1, 1:-1]
-
-
-def _without_pits(low: Array) -> Array:
-    """Raise lone deep pixels, or one false point under the ground would lift everything around it."""
-    third_lowest = ndimage.rank_filter(low, 2, size=5, mode="constant", cval=np.inf)
-    return np.where((low < third_lowest - PIT_DEPTH) & (third_lowest < np.inf), third_lowest, low)
 
 
 def _local_mean(raster: Array) -> Array:

@@ -118,12 +118,13 @@ def _write_regions(folder: Path, manifest: ScanManifest, source: Path) -> None:
 
 
 def _count_by_region(scan: StoredScan, manifest: ScanManifest) -> tuple[Array, Array]:
-    """The keys of the block cells that hold labelled points, and those points per class."""
-    classes, counts = len(manifest.classes), dict[int, Array]()
+    """The keys of the block cells that hold labelled points, and those points per class, mixtures aside."""
+    classes, counts = len(manifest.classes.allowed), dict[int, Array]()
     for rows in scan.slices():
-        labels = manifest.classes.indices_of(scan.columns["codes"][rows])
+        labels = manifest.classes.targets_of(scan.columns["codes"][rows])
         keys, region = np.unique(scan.cell_keys(rows, manifest.block)[labels >= 0], return_inverse=True)
         found = np.bincount(region * classes + labels[labels >= 0], minlength=len(keys) * classes)
         for key, row in zip(keys.tolist(), found.reshape(len(keys), classes), strict=True):
             counts[key] = counts.get(key, 0) + row
-    return np.array(list(counts), np.int64), np.array(list(counts.values()), np.int64).reshape(len(counts), classes)
+    by_target = np.array(list(counts.values()), np.int64).reshape(len(counts), classes)
+    return np.array(list(counts), np.int64), by_target[:, : len(manifest.classes)]

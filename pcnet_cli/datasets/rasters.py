@@ -1,5 +1,6 @@
 """Filters for small float32 rasters of heights, in which an empty pixel is infinite."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from pcnet_cli.cloud import Array
 
 EMPTY = np.float32(np.inf)
+STRAY_SHARE = 0.08
+PIT_DEPTH = 8
+"""In voxels, for features."""
 
 
 def pixels_of(x: Array, y: Array, pitch: float, start: float, side: int) -> Array:
@@ -20,6 +24,16 @@ def lowest_of(z: Array, pixels: Array, side: int) -> Array:
     raster = np.full(side * side, np.inf, z.dtype)
     np.minimum.at(raster, pixels, z)
     return raster.reshape(side, side)
+
+
+def nearly_lowest_of(z: Array, pixels: Array, side: int) -> Array:
+    """Each pixel's lowest but for a small share of its points: false ones under a surface are few beside it."""
+    if not len(z):
+        return lowest_of(z, pixels, side)
+    span = 2 ** math.ceil(math.log2(float(np.ptp(z)) + 1))
+    ordered, counts = np.sort(pixels * float(span) + (z - (low := z.min()))), np.bincount(pixels, None, side * side)
+    chosen = ordered.take(counts.cumsum() - counts + (STRAY_SHARE * counts).astype(int), mode="clip")
+    return np.where(counts, chosen % span + low, np.inf).astype(z.dtype).reshape(side, side)
 
 
 def eroded(raster: Array, size: int) -> Array:

@@ -11,13 +11,12 @@ from torch import Tensor
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import rasters
-from pcnet_cli.datasets.rasters import EMPTY
+from pcnet_cli.datasets.rasters import EMPTY, PIT_DEPTH
 from pcnet_cli.kernels.heights import heights_above
 
 NEAR_PIXEL, FAR_PIXEL = 4, 16
 FAR_REACH = 36
 """In far pixels, beyond the block."""
-PIT_DEPTH = 8
 LOWEST_WALL = 10
 STEEPEST = 2
 WIDTH = 16
@@ -46,7 +45,10 @@ def relief_features(points: Array, far: Array, start: float) -> Tensor:
     for dx, dy, other in rasters.shifted(level_low, 1):
         plane = np.minimum(plane, other - NEAR_PIXEL * (dx * east + dy * north))
 
-    far, own = far.copy(), rasters.eroded(low, scale + 1)[scale // 2 :: scale, scale // 2 :: scale]
+    far, own = (
+        far.copy(),
+        rasters.nearly_lowest_of(z, rasters.pixels_of(x, y, FAR_PIXEL, start, side // scale), side // scale),
+    )
     far[window, window] = np.where(own < EMPTY, own, far[window, window])
     far = np.where((far < EMPTY) & ((median := rasters.despeckled(far)) < EMPTY), median, far)
     wide, widest, enclosed, raised = (

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud
 from pcnet_cli.datasets.grid import MAX_COORDINATE, MIN_PITCH, cell_keys, cell_of, in_cells, key_of
-from pcnet_cli.datasets.rasters import lowest_of, pixels_of
+from pcnet_cli.datasets.rasters import nearly_lowest_of, pixels_of
 from pcnet_cli.datasets.survey import Survey, Surveyor, survey
 from pcnet_cli.errors import InputError
 from pcnet_cli.workers import helpers_for_files, map_ahead
@@ -34,7 +34,7 @@ COLUMNS: dict[str, np.dtype[np.generic]] = {
 SPACINGS_PER_CELL = 48
 STRAY_SHARE = 0.005
 ROWS_AT_ONCE = 2**18
-SHEET = 32
+SHEET = 16
 """The raster of lowest points is made when it is needed, in squares of this many pixels."""
 
 
@@ -152,7 +152,7 @@ class StoredScan:
         return rows
 
     def lowest_at(self, x: Array, y: Array, pitch: float, noise: tuple[int, ...]) -> Array:
-        """The lowest z in the world's cell of this pitch around each (x, y), or infinity."""
+        """The lowest z, strays aside, in the world's cell of this pitch around each (x, y), or infinity."""
         column, row = (np.floor(in_cells(axis, pitch)).astype(np.int64) for axis in (x, y))
         columns, rows = (range(axis.min() // SHEET, axis.max() // SHEET + 1) for axis in (column, row))
         raster = np.block([[self._sheet(i, j, pitch, noise) for j in rows] for i in columns])
@@ -166,7 +166,7 @@ class StoredScan:
             x, y, z = (self.columns[axis].take(rows) for axis in "xyz")
             x, y = in_cells(x, pitch, column * SHEET), in_cells(y, pitch, row * SHEET)
             # A rim collects whatever lies farther out.
-            self._sheets[key] = lowest_of(z, pixels_of(x, y, 1, -1, SHEET + 2), SHEET + 2)[1:-1, 1:-1]
+            self._sheets[key] = nearly_lowest_of(z, pixels_of(x, y, 1, -1, SHEET + 2), SHEET + 2)[1:-1, 1:-1]
         return self._sheets[key]
 
     @cached_property

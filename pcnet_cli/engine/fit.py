@@ -41,7 +41,9 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if sparser > 10 or (knows_rooms and is_far_wider and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
-    widest = min(0.6 * card.sampling.core, LARGEST_ROOM if survey.spacing > DENSEST_AIRBORNE else math.inf)
+    widest = min(
+        0.6 * min(card.sampling.core, known.extent), LARGEST_ROOM if survey.spacing > DENSEST_AIRBORNE else math.inf
+    )
     if sparser < 1 / 3 and survey.extent < widest:
         return f"{scales}. It may be a room or an object"
     return None

@@ -60,10 +60,24 @@ def _last_layer(network: Network) -> nn.Linear:
 
 
 def _kinship(classes: Classes, parents: Classes) -> Array:
-    shares = np.zeros((len(classes), len(parents) + 1))
+    """(classes, parent's classes): those that each shares a code with or, failing that, its name."""
+    shares = np.zeros((len(classes), len(parents)))
     for row, name, codes in zip(shares, classes.names, classes.codes, strict=True):
-        [namesake] = parents.indices_of(np.array([code_of_name(name)]))
-        is_by_name = namesake >= 0 and (classes.by_name or namesake not in parents.indices_of(np.array(codes)))
-        row[namesake if is_by_name or classes.by_name else parents.indices_of(np.array(codes))] = 1
-    known: Array = shares[:, :-1] / shares[:, :-1].sum(1, keepdims=True).clip(min=1)
-    return known
+        [namesake] = parents.indices_of(np.array([code_of_name(name)])).tolist()
+        by_code = set() if classes.by_name or parents.by_name else set(parents.indices_of(np.array(codes)).tolist())
+        # If its name and its codes disagree, the codes are the user's own.
+        kin = list(({namesake} if namesake not in {-1, *by_code} else by_code) - {-1})
+        row[kin] = 1 / max(len(kin), 1)
+    return shares
+
+
+def fallback_card(card: Card, parent: Card) -> Card:
+    """For the parent's own weights. It writes the dataset's codes where that takes no more than renaming."""
+    own, classes = card.classes, parent.classes
+    heirs = [np.flatnonzero(shares).tolist() for shares in _kinship(own, classes).T]
+    if all(len(each) <= 1 for each in heirs):
+        renamed = [(own, each[0]) if each else (classes, index) for index, each in enumerate(heirs)]
+        names, codes = zip(*((source.names[index], source.codes[index]) for source, index in renamed), strict=True)
+        classes = Classes(names, codes, own.by_name)
+    refines = parent.refines and np.array_equal(classes.written_codes, parent.classes.written_codes)
+    return card.model_copy(update={"classes": classes, "refines": refines, "bfloat16": parent.bfloat16})

@@ -92,10 +92,10 @@ def label_files(
             check_output(job.target, job.source, models[0].card.written)
     if options.category is not None:
         models[0].category_named(options.category)
+    may_be_outranked = len(models) > 1 and models[0].card.trained_on.is_sample
+    first_choice = [] if may_be_outranked else [models[0].digest]
     for job in jobs:
-        # A model of a sample may yet be passed over for the bundled one.
-        sure = [models[0].digest] if len(models) == 1 or not models[0].card.trained_on.is_sample else []
-        if job.is_up_to_date(sure, options.shaping_the_output, options.overwrite or len(models) > 1):
+        if job.is_up_to_date(first_choice, options.shaping_the_output, options.overwrite or len(models) > 1):
             yield Labelled(job.source.path, job.target)
             continue
         with scratch_path(job.target) as scratch, job.source.read_twice(scratch):

@@ -11,16 +11,17 @@ from pcnet_cli.datasets import rasters
 from pcnet_cli.datasets.terrain import Terrain
 from pcnet_cli.models.settings import Sampling
 
-GROUND, LOW_VEGETATION, HIGH_VEGETATION = 2, 3, 5
+GROUND, LOW_VEGETATION, HIGH_VEGETATION, BUILDING = 2, 3, 5, 6
 LOW_NOISE, HIGH_NOISE = NOISE_CODES
 
 # In metres.
 VEGETATION_STEPS = 0.5, 1.5
 TERRAIN_PIXEL, NOISE_PIXEL = 1.25, 3.125
-BURIED = 1
-"""What is not ground is noise this far below all the terrain around it."""
+BURIED, BURIED_GROUND = 1, 2
+"""A point this far below nearly all the ground around it is noise. One that looks like ground must be deeper."""
 PIT, APART = 4, 12
-"""The gaps that part noise from the ground around it, and from everything else."""
+"""The gaps that part a lone point from sparse ground, and from everything else."""
+TALLEST_TREE = 120
 
 
 @dataclass(frozen=True)
@@ -33,26 +34,18 @@ class Refinement:
     """Its code whatever it is, or 0."""
 
     @classmethod
-    def of(cls, points: Array, is_ground: Array, sampling: Sampling) -> Self:
-        """`points` (N, 3) are a block's, with its halo."""
+    def of(cls, points: Array, codes: Array, sampling: Sampling) -> Self:
+        """`points` (N, 3) are a block's, with its halo, and `codes` the network's."""
         x, y, z = xyz = np.ascontiguousarray(points.T)
-        side = int(sampling.window / NOISE_PIXEL) + 1
-        pixels = rasters.pixels_of(x, y, NOISE_PIXEL, -sampling.halo, side)
-        ground, rest = np.flatnonzero(is_ground), np.flatnonzero(~is_ground)
-        vegetation, noise = np.full(len(z), HIGH_VEGETATION, np.uint8), np.zeros(len(z), np.uint8)
-        noise[_far_below(-z, pixels, side, APART)] = HIGH_NOISE
-        sunken = _far_below(z, pixels, side, APART)
-        noise[sunken[~is_ground[sunken]]] = LOW_NOISE  # under a dense canopy, real ground is as lonely
-        noise[ground[_far_below(z.take(ground), pixels.take(ground), side, PIT)]] = LOW_NOISE
-        if len(ground := ground[noise.take(ground) == 0]):
+        vegetation, noise = np.full(len(z), HIGH_VEGETATION, np.uint8), _noise(xyz, codes == GROUND, sampling)
+        if len(ground := np.flatnonzero((codes == GROUND) & (noise == 0))):
             terrain = Terrain.through(xyz.take(ground, 1), TERRAIN_PIXEL, -sampling.halo, sampling.window)
+            rest = np.flatnonzero(codes != GROUND)
             heights = z.take(rest) - terrain.at(x.take(rest), y.take(rest))
             vegetation[ground] = LOW_VEGETATION
             vegetation[rest] = LOW_VEGETATION + sum((heights >= step).view(np.uint8) for step in VEGETATION_STEPS)
-            # Where no ground was hit the terrain is a guess, so only real ground counts here.
-            lowest = rasters.lowest_of(z.take(ground), pixels.take(ground), side)
-            floor = np.where(lowest < np.inf, rasters.eroded(lowest, 3), -np.inf)
-            noise[rest[z.take(rest) < floor.take(pixels.take(rest)) - BURIED]] = LOW_NOISE
+            aloft = rest[heights > TALLEST_TREE]
+            noise[aloft[codes[aloft] != BUILDING]] = HIGH_NOISE
         return cls(vegetation, noise)
 
     def __getitem__(self, rows: Array | slice) -> "Refinement":
@@ -67,6 +60,21 @@ def refined_classes(classes: Classes) -> Classes:
     steps = {code: ASPRS_NAMES[code] for code in (*range(LOW_VEGETATION, HIGH_VEGETATION + 1), *NOISE_CODES)}
     legend = dict(sorted((classes.legend | steps).items()))
     return Classes(tuple(legend.values()), tuple(zip(legend)))
+
+
+def _noise(xyz: Array, is_ground: Array, sampling: Sampling) -> Array:
+    z, side, ground = xyz[2], int(sampling.window / NOISE_PIXEL) + 1, np.flatnonzero(is_ground)
+    pixels, noise = rasters.pixels_of(xyz[0], xyz[1], NOISE_PIXEL, -sampling.halo, side), np.zeros(len(z), np.uint8)
+    noise[_far_below(-z, pixels, side, APART)] = HIGH_NOISE
+    sunken = _far_below(z, pixels, side, APART)
+    noise[sunken[~is_ground[sunken]]] = LOW_NOISE  # under a dense canopy, real ground is as lonely
+    of_ground = z.take(ground), pixels.take(ground), side
+    noise[ground[_far_below(*of_ground, PIT)]] = LOW_NOISE
+    # Where no ground was hit, nothing is known to be under it.
+    lowest = rasters.nearly_lowest_of(*of_ground)
+    depths = np.where(lowest < np.inf, rasters.eroded(lowest, 3), -np.inf).take(pixels) - z
+    noise[(depths > BURIED_GROUND) | ((depths > BURIED) & ~is_ground)] = LOW_NOISE
+    return noise
 
 
 def _far_below(z: Array, pixels: Array, side: int, gap: float) -> Array:

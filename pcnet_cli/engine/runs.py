@@ -54,7 +54,7 @@ class State(Stored):
     recipe: Recipe
     card: Card
     fallback: Card | None = None
-    """In fine-tuning, the parent's card for as long as the best weights are the parent's."""
+    """In fine-tuning, the card to write for as long as the best weights are the parent's."""
     parent_score: float | None = None
     step: int = 0
     seconds: float = 0
@@ -81,9 +81,7 @@ class Run:
     def finish(self, weights: dict[str, Tensor]) -> Path:
         self._write_metrics()
         if fallback := self.state.fallback:
-            self.state.card = self.state.card.model_copy(
-                update={"classes": fallback.classes, "refines": fallback.refines, "bfloat16": fallback.bfloat16}
-            )
+            self.state.card = fallback.model_copy(update={"validation_score": self.state.parent_score})
         write_tensors(self.folder / MODEL_FILE, self.state.card, weights)
         (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         return self.folder / MODEL_FILE
@@ -107,7 +105,8 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     manifest = dataset.manifest
     prepared = [f"{key}={value}" for key in ("stride", "points") if (value := getattr(manifest, key, None))]
     changes = prepared + (request.changes or [])
-    if parent := request.parent and Model(workspace.model(request.parent), torch.device("cpu")):
+    parent = None if request.parent is None else Model(workspace.model(request.parent), torch.device("cpu"))
+    if parent:
         inheritance.require_suitable(parent, request.network, dataset, request.changes or [])
     recipe = load_recipe(request.network, request.recipe or "tuned", manifest.kind, dataset.task, changes, bool(parent))
     if not ((request.epochs or recipe.schedule.epochs) <= MAX_EPOCHS and (request.minutes or 0) <= MAX_MINUTES):
@@ -147,7 +146,7 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     card.build()  # what cannot be built is refused before it has a folder
     settled = {"data": dataset.name, "recipe": request.recipe or "tuned", "seed": request.seed or 0}
     state = State(request=request.model_copy(update=settled), recipe=recipe, card=card)
-    state.fallback = parent.card if parent and recipe.schedule.validation else None
+    state.fallback = inheritance.fallback_card(card, parent.card) if parent and recipe.schedule.validation else None
     if name == BUNDLED:
         raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
     if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:

@@ -76,7 +76,7 @@ def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Samp
     heights = [np.ptp(part.scan.floor_and_ceiling) for part in parts if dataset.manifest.height]
     unknown = set(OPTIONAL_FEATURES).difference(*(survey.features for survey in surveys))
     if not (features := tuple(name for name in recipe.inputs.features if name not in unknown)):
-        raise InputError(f"{dataset.name} has none of the features {', '.join(recipe.inputs.features)}. Add height.")
+        raise InputError(f"{dataset.name} has none of the features {list(recipe.inputs.features)}. Add height.")
     optional = [name for name in features if name in OPTIONAL_FEATURES]
     always_there = tuple(name for name in optional if all(name in survey.features for survey in surveys))
     block, inputs = dataset.manifest.block, recipe.inputs

@@ -19,7 +19,7 @@ from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.forward import logits_of
-from pcnet_cli.engine.refinement import GROUND, Refinement
+from pcnet_cli.engine.refinement import Refinement
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling
 from pcnet_cli.progress import Advance
@@ -27,7 +27,7 @@ from pcnet_cli.workers import run_ahead
 
 POINTS_PER_BATCH = 100_000
 BLOCKS_PER_BATCH = 16
-CROWDED, NARROWEST = 750_000, 128
+CROWDED, FEWEST_VOXELS = 750_000, 128
 """To bound memory, a block of more points is quartered, down to this many voxels a side."""
 
 
@@ -128,13 +128,13 @@ class Tiler:
         scored = Scored(block.rows, probabilities, block.owners())
         if not self.refines:
             return scored
-        is_ground = self.classes.written_codes.take(scored.winners[0]) == GROUND
-        scored.refinement = Refinement.of(block.points.numpy(), is_ground, sampling)
+        codes = self.classes.written_codes.take(scored.winners[0])
+        scored.refinement = Refinement.of(block.points.numpy(), codes, sampling)
         return scored
 
 
 def _divided(sampling: Sampling, place: Place, count: float) -> Iterator[tuple[Sampling, list[Place]]]:
-    if count <= CROWDED or sampling.core < 2 * max(NARROWEST * sampling.voxel, sampling.halo):
+    if count <= CROWDED or sampling.core < 2 * max(FEWEST_VOXELS * sampling.voxel, sampling.halo):
         yield sampling, [place]
         return
     for quarter in place.quarters():

@@ -111,7 +111,11 @@ class Trainer:
                 on_status(status)
         state.seconds = time.monotonic() - self.started
         if state.fallback:
-            log.warning("Fine-tuning did not beat %s, so the run has its weights and classes.", state.card.parent)
+            lacking = [name for name in state.card.classes.names if name not in state.fallback.classes.names]
+            log.warning(
+                "Fine-tuning did not beat %s, so the run has its weights%s. Try more --minutes or more data.",
+                *(state.card.parent, f", without the classes {', '.join(lacking)}" * bool(lacking)),
+            )
         return self.run.finish(self.best or self.network.state_dict())
 
     @property

@@ -40,7 +40,7 @@ class DepthwiseConv(nn.Module):
         self.bins = bins
 
     def forward(self, values: Tensor, links: Links) -> Tensor:
-        return apply(_Convolve, values, self.taps.view(self.bins, -1), links)
+        return apply(_Convolve, values.float(), self.taps.view(self.bins, -1), links)
 
 
 class _Convolve(torch.autograd.Function):

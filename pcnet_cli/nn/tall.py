@@ -27,7 +27,7 @@ def tall_product(
 ) -> Tensor:
     """`values @ weight.T + addend`, where the addend has one row for all, one for each, or one for each group."""
     if HAS_WIDE_VECTORS and not values.is_cuda:
-        return apply(_Product, values, weight, addend, groups, rectifies)
+        return apply(_Product, values.float(), weight, addend, groups, rectifies)
     results = torch.addmm(addend if groups is None else spread(addend, groups), values, weight.T)
     return results.relu_() if rectifies else results
 

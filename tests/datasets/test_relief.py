@@ -70,3 +70,11 @@ def test_the_far_raster_turns_and_tilts_with_the_points(tmp_path):
     x, y = np.meshgrid(*[far_axis(SAMPLING)] * 2, indexing="ij")
     errors = SAMPLING.core * (plane[0] * x + plane[1] * y + plane[2] - patch.far)[np.isfinite(patch.far)]
     assert len(errors) > 3000 and np.abs(errors).max() < 0.5
+
+
+@given(rngs)
+def test_the_nearly_lowest_point_is_a_low_quantile_of_its_pixel(rng):
+    z, pixels = (rng.integers(-9000, 9000, 300) / 256).astype(np.float32), rng.choice(8, 300, p=rng.dirichlet([1] * 8))
+    own = [np.sort(z[pixels == pixel]) for pixel in range(9)]
+    expected = [each[int(0.08 * len(each))] if len(each) else np.inf for each in own]
+    assert rasters.nearly_lowest_of(z, pixels, 3).ravel().tolist() == expected

@@ -71,3 +71,12 @@ def test_everything_at_once_leaves_a_whole_finite_patch(count):
         patch = restaged(meadow(count), SAMPLING, ROLES, Variation.draw(limits, np.random.default_rng(seed)), donor)
         assert np.isfinite(patch.xyz).all() and np.isfinite(patch.far).all()
         assert patch.xyz.shape[1] == len(patch.rows) == len(patch.returns) == len(patch.labels)
+
+
+@pytest.mark.parametrize("first_count", [1, 2], ids=["no last return", "one last return"])
+def test_returns_that_are_filled_in_wrongly_never_empty_a_scene(first_count):
+    for seed in range(40):
+        patch = meadow(300)
+        patch.returns[:], patch.returns[0] = (1, 2), (first_count, 2)
+        buildings.build(scene := Scene(patch, SAMPLING, ROLES, np.random.default_rng(seed)))
+        assert len(scene)

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from pcnet_cli import read_cloud
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import training
@@ -10,6 +11,7 @@ from pcnet_cli.engine.runs import Request, new_run, resumed_run
 from pcnet_cli.engine.training import Trainer
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace
+from tests.scenes import TILE
 
 CPU = torch.device("cpu")
 
@@ -37,8 +39,9 @@ def test_fine_tuning_never_returns_something_worse_than_the_parent(workspace, de
     child, parent = Model(Trainer(run, device).train(), device), load_model("aerial")
     after, before = (evaluate([set_exam(workspace, m, split="val")]).scores()["mean_iou"] for m in (child, parent))
     assert (before, after) == pytest.approx((run.state.parent_score, child.card.validation_score), abs=1e-3)
-    assert after == before if keeps_parent else after > before
-    assert child.card.classes.names[0] == ("other" if keeps_parent else "roofs")
+    assert after == pytest.approx(before, abs=1e-3) if keeps_parent else after > before
+    assert child.weights["classifier.weight"].equal(parent.weights["classifier.weight"]) == keeps_parent
+    assert set(child.predict(read_cloud(TILE)).labels) == {1, 2, 3, 6}
 
 
 def test_a_resumed_child_ends_with_the_weights_of_an_unbroken_one(workspace, monkeypatch):

@@ -10,7 +10,7 @@ def refined(things, code, slope=0.0):
     points = np.float32([*np.column_stack([x, y, 0 * x]), *things])
     points[:, 2] += slope * points[:, 0]
     codes = np.array([2] * len(x) + [code] * len(things))
-    found = Refinement.of(points, codes == 2, Sampling(core=50, voxel=0.2, features=())).applied_to(codes)
+    found = Refinement.of(points, codes, Sampling(core=50, voxel=0.2, features=())).applied_to(codes)
     assert (found[: len(x)] == 2).all()
     return found[len(x) :].tolist()
 
@@ -27,3 +27,10 @@ def test_what_lies_under_the_ground_or_far_above_everything_is_noise():
 def test_a_mast_and_a_wire_are_not_noise():
     mast, wire = [(10, 10, z) for z in range(3, 90, 3)], [(x, 40, 30) for x in range(50)]
     assert set(refined(mast + wire, 1)) == {1}
+
+
+def test_wide_clusters_are_noise_too_but_a_tower_is_not():
+    cluster = np.random.default_rng(0).uniform(10, 22, (15, 2))
+    assert set(refined([(x, y, -30) for x, y in cluster], 2)) == {7}
+    assert set(refined([(x, y, 200) for x, y in cluster], 5)) == {18}
+    assert set(refined([(x, y, 200) for x, y in cluster], 6)) == {6}

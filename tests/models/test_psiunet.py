@@ -66,6 +66,14 @@ def test_a_cloud_does_not_depend_on_the_rest_of_its_batch(network, batch):
     torch.testing.assert_close(alone, logits(network, batch)[: len(alone)])
 
 
+def test_torchs_own_products_may_be_in_bfloat16(network, batch, monkeypatch):
+    monkeypatch.setattr(tall, "HAS_WIDE_VECTORS", False)
+    with torch.autocast(batch.points.device.type, torch.bfloat16):
+        rounded = logits(network, batch)
+    torch.testing.assert_close(rounded.float(), logits(network, batch), atol=0.1, rtol=0.1)
+    rounded.sum().backward()
+
+
 def test_a_single_point_trains(network, batch):
     single = Batch(batch.points[:1], batch.features[:1], batch.row_splits.new_tensor([0, 1]))
     logits(network.train(), single).sum().backward()

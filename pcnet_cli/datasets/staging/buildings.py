@@ -112,7 +112,7 @@ def _raise(scene: Scene, box: Box, roughness: float) -> None:
     inset = box.inset(scene.xyz[0], scene.xyz[1])
     inside = np.flatnonzero(inset > 0)
     (x, y, z), labels = scene.xyz[:, inside], scene.labels[inside]
-    top, is_solid = box.top(x, y), (labels == scene.roles.ground) | (labels == scene.roles.building)
+    top, is_solid = box.top(x, y), scene.is_solid[inside]
     covered = (z < top + 0.5 * ~is_solid) | (~is_solid & (inset[inside] > OVERHANG))
     bumps = scene.rng.normal(0, roughness, len(z))
     if scene.happens(0.3):  # with the ground's own texture, only its surroundings tell a roof

@@ -54,18 +54,13 @@ def surround(scene: Scene) -> None:
 def reshape(scene: Scene) -> None:
     for _ in range(scene.rng.integers(1, 4)):
         if scene.happens(0.45):
-            scene.lift(_hills(scene, 0.2 if _built(scene).mean() > 0.02 else 0.7))
+            scene.lift(_hills(scene, 0.2 if scene.is_a(scene.roles.building).mean() > 0.02 else 0.7))
         else:
             _lift_unless_it_bends(scene, (_bank, _cliff, _terraces, _plateau)[scene.rng.integers(4)](scene))
 
 
-def _built(scene: Scene) -> Array:
-    built: Array = (scene.labels == scene.roles.building) & (scene.labels >= 0)
-    return built
-
-
 def _lift_unless_it_bends(scene: Scene, surface: Surface) -> None:
-    heights = surface(*scene.xyz[:2, _built(scene)])
+    heights = surface(*scene.xyz[:2, scene.is_a(scene.roles.building)])
     if not len(heights) or np.ptp(heights) < MOST_BEND:
         scene.lift(surface)
 

@@ -85,6 +85,8 @@ class Scene:
         self.level = float(patch.xyz[2].mean()) if len(patch.rows) else 0
         self.xyz = ((patch.xyz - [[0], [0], [self.level]]) * self.side).astype(np.float32)
         self.rows, self.returns, self.labels = patch.rows, patch.returns, patch.labels
+        if not (self.returns[:, 0] >= self.returns[:, 1]).any():
+            self.returns = np.full_like(self.returns, ONLY)  # they are not filled in as LAS means them
         self.spare_rows = patch.rows
         self.has_far = patch.far is not None
         axis = far_axis(sampling) * self.side
@@ -156,9 +158,18 @@ class Scene:
         self.returns = np.concatenate([self.returns, returns])
         self.labels = np.append(self.labels, np.broadcast_to(labels, len(x)))
 
+    def is_a(self, *roles: int) -> Array:
+        """A role without a class is not that of the unlabelled points."""
+        found: Array = np.any([(self.labels == role) & (role >= 0) for role in roles], axis=0)
+        return found
+
+    @property
+    def is_solid(self) -> Array:
+        return self.is_a(self.roles.ground, self.roles.building)
+
     def cover(self, covered: Array, z: Array, label: int) -> None:
         """Put a solid surface at `z` over the points with these indices. Its hits keep the real scan's pattern."""
         kept, is_last = np.ones(len(self), bool), self.returns[covered, 0] >= self.returns[covered, 1]
         self.xyz[2, covered], self.labels[covered], self.returns[covered], kept[covered] = z, label, ONLY, is_last
-        if not is_last.all():
+        if kept.any() and not is_last.all():
             self.keep(kept)

@@ -26,8 +26,7 @@ def from_photographs(scene: Scene) -> None:
     scene.keep(scene.xyz[2] > -depth.take(pixels) - pitch * scene.between(0.7, 2))
     x, y, z = scene.xyz
     smooth = -rasters.interpolated(rasters.blurred(rasters.filled(depth)), x / pitch, y / pitch)
-    is_solid = (scene.labels == scene.roles.ground) | (scene.labels == scene.roles.building)
-    z += scene.rng.random() * np.where(is_solid, 0.3 * (smooth - z).clip(-0.3, 0.3), (smooth - z).clip(-0.7, 0.7))
+    z += scene.rng.random() * np.where(scene.is_solid, 0.3 * (smooth - z).clip(-0.3, 0.3), (smooth - z).clip(-0.7, 0.7))
     scene.returns[:] = ONLY
 
 
@@ -36,18 +35,21 @@ def noise(scene: Scene) -> None:
 
 
 def outliers(scene: Scene) -> None:
-    """Lone points and small clusters, under the lowest surface and over the highest."""
+    """Lone points and clusters, under the lowest surface and over the highest."""
     rng, (pixels, side) = scene.rng, scene.pixels(2)
-    is_below, count, size = scene.happens(0.7), int(scene.between(1, 60)), int(scene.between(1, 8))
-    sign = 1 if is_below else -1
+    is_below, count, size = scene.happens(0.7), int(scene.between(1, 100)), int(scene.between(1, 40))
+    sign, size = 1 if is_below else -1, size if scene.happens(0.5) else 1
     if is_below and not (seeds := np.flatnonzero(scene.labels == scene.roles.ground)).size:
         return
     seeds = rng.choice(seeds if is_below else len(scene), count // size + 1).repeat(size)
     surface = rasters.eroded(rasters.lowest_of(sign * scene.xyz[2], pixels, side), 3).take(pixels[seeds])
     gaps = (0.7 if is_below else 8) * scene.between(2, 100) ** rng.random(len(seeds) // size).repeat(size)
-    x, y, z = rng.normal(0, 0.3 * (size > 1), (3, len(seeds)))
+    if scene.happens(0.3):
+        gaps[:] = gaps[0]
+    width = min(scene.between(0.3, 4), gaps.min()) * (size > 1)
+    x, y, z = rng.normal(0, 1, (3, len(seeds))) * [[width], [width], [scene.between(0.05, 3)]]
     scene.add(x + scene.xyz[0, seeds], y + scene.xyz[1, seeds], sign * (surface - gaps - abs(z)), scene.roles.other)
-    if is_below:
+    if is_below and scene.happens(0.5):
         scene.far -= gaps.mean() * (rng.random(scene.far.shape) < 10 * (count // size) / scene.side**2)
 
 
