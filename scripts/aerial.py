@@ -33,6 +33,8 @@ CLASSES = Classes.parse(
 )
 EPOCHS = 90
 CHANGES = ["voxel=0.2", "validation=false"]
+HALO = 16
+"""In voxels. From the air, a wider one makes block edges no better."""
 SPACING = 0.45
 """The middle of what it learns from, thinned crops included."""
 
@@ -90,7 +92,8 @@ def trained(sources: dict[str, Source], data: Path, epochs: int, workspace: Work
     trained_on = model.card.trained_on.model_copy(update={"name": "open airborne LiDAR", "spacing": SPACING})
     credits = tuple(source.credit for source in sources.values())
     classes = Classes(CLASSES.names, ((1,), (2,), (5, 3, 4), (6,)))
-    changes = {"trained_on": trained_on, "credits": credits, "classes": classes, "refines": True}
+    sampling = model.card.sampling.model_copy(update={"halo": HALO * model.card.sampling.voxel})
+    changes = {"trained_on": trained_on, "credits": credits, "classes": classes, "sampling": sampling, "refines": True}
     model.card = model.card.model_copy(update=changes)
     return model
 

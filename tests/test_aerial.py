@@ -6,6 +6,8 @@ import pytest
 
 from pcnet_cli import load_model, read_cloud
 from pcnet_cli.cloud import Cloud
+from pcnet_cli.datasets.blocks import cut_blocks
+from pcnet_cli.engine import tiler
 from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import BUNDLED_MODEL
 from tests.scenes import TILE, select
@@ -114,3 +116,14 @@ def test_a_run_on_a_sample_does_not_outrank_it(pcnet, trained):
 def test_it_refuses_a_room(pcnet):
     done = pcnet("predict", SAMPLE_DATA / "scan.las", "-o", "room.laz")
     assert done.status == 1 and "a room or an object" in done.err
+
+
+@pytest.mark.parametrize("votes", [1, 2])
+def test_crowded_blocks_are_quartered_and_every_point_keeps_its_label(aerial, monkeypatch, votes):
+    xyz, _ = town()
+    whole, sizes = aerial.predict(xyz, votes=votes), []
+    monkeypatch.setattr(tiler, "CROWDED", 2000)
+    monkeypatch.setattr(tiler, "cut_blocks", lambda *words: sizes.append(words[2].core) or cut_blocks(*words))
+    quartered = aerial.predict(xyz, votes=votes)
+    assert min(sizes) == 25 and quartered.confidence.min() > 0.25
+    assert (whole.labels == quartered.labels).mean() > 0.995

@@ -20,3 +20,10 @@ def test_a_short_training_labels_a_town_tile_that_it_has_not_seen(pcnet, real_da
     assert all(np.array_equal(before[name], after[name]) for name in untouched)
     compared = pcnet("eval", "--truth", source / HELD_OUT, "--predicted", "out.laz", "--classes", CLASSES, "--json")
     assert compared.json()["classes"] == scores["classes"]
+
+
+def test_the_bundled_model_labels_a_scan_in_feet_from_a_country_that_it_has_not_seen(pcnet, real_data):
+    source = real_data / "formats" / "las" / "autzen_trim.laz"
+    assert pcnet("predict", source, "-o", "out.laz").status == 0
+    true, found = (np.asarray(laspy.read(path).classification) for path in (source, "out.laz"))
+    assert (found[true == 2] == 2).mean() > 0.95 and (found == 5).mean() > 0.1

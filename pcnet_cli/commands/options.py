@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
+import ctypes
 import os
+import platform
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +13,8 @@ from pcnet_cli.workspace import WORKDIR_VARIABLE
 
 if TYPE_CHECKING:
     import torch
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 Workdir = Annotated[Path, typer.Option(envvar=WORKDIR_VARIABLE, help="The folder that holds datasets and runs.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
@@ -55,8 +59,16 @@ def limit_threads(threads: int | None) -> None:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads)))
 
 
+def _reuse_freed_memory() -> None:
+    """Each layer's result would otherwise be fresh pages, which the system must first clear."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((M_MMAP_MAX, 0), (M_ARENA_MAX, 1), (M_TRIM_THRESHOLD, 2**29)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 def start_device(name: str, threads: int | None) -> "torch.device":
     limit_threads(threads)
+    _reuse_freed_memory()
     from pcnet_cli.engine.devices import choose_device
 
     return choose_device(name)

@@ -80,9 +80,10 @@ def _product(
     # The processor does not foresee reads that go down the columns of a tile.
     for place in wide_columns(lane, TILE * depth):
         prefetch(values, (first + AHEAD) * depth + place)
+    coming = owners[min(first + AHEAD, count - 1)] if len(owners) else first + AHEAD
     for place in wide_columns(lane, TILE * size):
         prefetch(results[first], AHEAD * size + place)
-        prefetch(addend, (first + AHEAD) * stride * (len(owners) == 0) + place)
+        prefetch(addend, coming * stride + place)
     for column in wide_columns(lane, size):
         totals = _products(values, rows, depth, 1, matrix, size, column, 0, depth)
         for place in range(TILE):

@@ -8,6 +8,7 @@ import pytest
 
 from pcnet_cli import read_cloud
 from pcnet_cli.formats import scan as scan_module
+from pcnet_cli.formats.las import LasScan
 from tests.scenes import TILE, UNSEEN, write_scene
 
 
@@ -112,3 +113,10 @@ def test_a_scan_in_feet_gets_the_same_labels(predict, model):
     scan.write("feet.las")
     predict("feet.las", "-o", "out.las", "--units", "ft")
     assert np.mean(laspy.read("out.las").classification == model.predict(xyz).labels) > 0.995
+
+
+def test_a_compressed_scan_is_decompressed_once(predict, monkeypatch):
+    calls, decompressing = [], LasScan._decompressing
+    monkeypatch.setattr(LasScan, "_decompressing", lambda *words: calls.append(words) or decompressing(*words))
+    assert predict(TILE, "-o", "out.laz").status == 0
+    assert len(calls) == 1 and np.array_equal(laspy.read("out.laz").intensity, laspy.read(TILE).intensity)
