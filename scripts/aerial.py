@@ -25,13 +25,10 @@ from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.engine.training import Trainer
 from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace
 
-STANDING, LOW = 100, 101
+STANDING = 100
 # Water counts as ground, so that a terrain model covers it. A bridge (17) must not.
-CLASSES = Classes.parse(
-    "other=1 ground=2,9 vegetation=5,3,4 building=6 "
-    f"other|building=17 other|vegetation={STANDING} other|ground|vegetation={LOW}"
-)
-EPOCHS = 90
+CLASSES = Classes.parse(f"other=1 ground=2,9 vegetation=5,3,4 building=6 other|building=17 other|vegetation={STANDING}")
+EPOCHS = 115
 CHANGES = ["voxel=0.2", "validation=false"]
 HALO = 16
 """In voxels. From the air, a wider one makes block edges no better."""
@@ -53,7 +50,7 @@ SOURCES = {
         "IGN Lidar HD, Licence Ouverte 2.0.",
     ),
     "ahn": Source(("airborne/ahn",), "AHN3, CC0 1.0.", {1: STANDING}, "ground=2 building=6 rest=1,3,4,5"),
-    "neon": Source(("airborne/neon",), "NSF NEON, CC0 1.0.", {1: LOW}, "ground=2 vegetation=5,3,4"),
+    "neon": Source(("airborne/neon",), "NSF NEON, CC0 1.0.", {1: STANDING}, "ground=2 vegetation=5,3,4"),
     "westport": Source(
         ("airborne/westport",),
         "Westport, CC BY 4.0: Copyright in the underlying dataset from which this work has been derived is owned by "

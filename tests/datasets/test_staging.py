@@ -10,7 +10,7 @@ from pcnet_cli.models.settings import Augmentation, Sampling
 
 SAMPLING = Sampling(core=32, voxel=0.2, features=("relief",))
 OTHER, GROUND, VEGETATION, BUILDING = range(4)
-ROLES = Roles(OTHER, GROUND, VEGETATION, BUILDING)
+ROLES = Roles(OTHER, GROUND, VEGETATION, VEGETATION, BUILDING)
 
 
 def meadow(count=4000):
@@ -29,10 +29,10 @@ def scenes(*changes):
 
 def test_roles_are_found_by_name_or_by_asprs_code_and_never_indoors():
     named, coded = Classes.parse("building=10 ground=20"), Classes.parse("rest=1,3,4,5,6 soil=2")
-    assert Roles.among(named, SAMPLING, asprs=False) == Roles(-1, 1, -1, 0)
-    assert Roles.among(coded, SAMPLING, asprs=True) == Roles(0, 1, 0, 0)
+    assert Roles.among(named, SAMPLING, asprs=False) == Roles(-1, 1, -1, -1, 0)
+    assert Roles.among(coded, SAMPLING, asprs=True) == Roles(0, 1, 0, 0, 0)
     assert Roles.among(coded, SAMPLING, asprs=False) is None
-    assert Roles.among(Classes.parse("other=1 ground=2 wire=14"), SAMPLING, asprs=True) == Roles(-1, 1, -1, -1)
+    assert Roles.among(Classes.parse("other=1 ground=2 wire=14"), SAMPLING, asprs=True) == Roles(-1, 1, -1, -1, -1)
     assert Roles.among(named, SAMPLING.model_copy(update={"voxel": 0.04}), asprs=True) is None
 
 

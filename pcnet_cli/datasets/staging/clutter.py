@@ -1,4 +1,4 @@
-"""Vehicles, fences, poles and power lines, and the hedges that look like them."""
+"""Vehicles, fences, poles and power lines, and the hedges and lone trees that look like them."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ CAR_OUTLINE = (-1, -0.85, -0.45, -0.1, 0.55, 0.9, 1), (0.35, 0.55, 0.65, 1, 1, 0
 
 def scatter(scene: Scene) -> None:
     scene.settle_ground()
-    for thing, chance in ((_vehicles, 0.7), (_fence, 0.3), (_hedge, 0.5), (_power_line, 0.3)):
+    for thing, chance in ((_vehicles, 0.7), (_fence, 0.3), (_hedge, 0.5), (_trees, 0.6), (_power_line, 0.3)):
         if scene.happens(chance):
             thing(scene)
 
@@ -53,6 +53,23 @@ def _hedge(scene: Scene) -> None:
     waves = scene.between(0.02, 0.25) * np.sin(u[hit] * scene.between(0.5, 3))
     heights = (outline + waves - rng.exponential(scene.between(0.07, 0.3), len(hit))).clip(min=0.3)
     scene.cover(hit, scene.ground_at(*scene.xyz[:2, hit]) + heights, scene.roles.shrub)
+
+
+def _trees(scene: Scene) -> None:
+    """Round or pointed crowns with no trunk to be seen, which pulses enter to some depth."""
+    rng, depth, shade = scene.rng, scene.between(0.1, 2), scene.rng.uniform(0.3, 1)
+    for _ in range(rng.integers(1, 5)):
+        radius, (u, v) = scene.between(1.2, 7), scene.anywhere().local(scene.xyz[0], scene.xyz[1])
+        out = np.hypot(u, v) / radius
+        hit = np.flatnonzero((out < 1) & (scene.labels == scene.roles.ground) & (rng.random(len(u)) < shade))
+        is_pointed, half = scene.happens(0.3), radius * scene.between(0.6, 1.6)
+        top = 2 * half * (1 - out[hit]) if is_pointed else half * np.sqrt(1 - out[hit] ** 2)
+        sunk = (0.4 * rng.random(len(hit)) + rng.exponential(depth, len(hit)) * top) % (1.7 * top + 0.4)
+        z = scene.ground_at(*scene.xyz[:2, hit]) + half + scene.between(1.5, 12) + top - sunk
+        if scene.happens(0.5):
+            scene.cover(hit, z, scene.roles.tree)
+        else:
+            scene.add(scene.xyz[0, hit], scene.xyz[1, hit], z, scene.roles.tree)
 
 
 def _power_line(scene: Scene) -> None:

@@ -87,7 +87,7 @@ def _bank(scene: Scene) -> Surface:
 
 
 def _cliff(scene: Scene) -> Surface:
-    return _table(scene, scene.anywhere(15).moved(0, 1000), 1000, 1000, scene.between(0.7, 25), scene.between(0.5, 15))
+    return _table(scene, scene.anywhere(15).moved(0, 1000), 1000, 1000, scene.between(0.7, 25), scene.between(0.7, 60))
 
 
 def _plateau(scene: Scene) -> Surface:
@@ -110,7 +110,7 @@ def _table(scene: Scene, frame: Frame, length: float, width: float, height: floa
 
 def _terraces(scene: Scene) -> Surface:
     across, rise, tread = _wavy(scene, scene.anywhere()), scene.between(0.7, 4), scene.between(5, 40)
-    riser = min(rise / scene.between(1, 20), tread / 2)
+    riser = min(rise / scene.between(1.5, 100), tread / 2)
 
     def terraces(x: Array, y: Array) -> Array:
         steps, beyond = np.divmod(across(x, y), tread)

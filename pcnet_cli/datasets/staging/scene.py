@@ -40,6 +40,7 @@ class Roles:
     other: int
     ground: int
     shrub: int
+    tree: int
     building: int
 
     @classmethod
@@ -52,8 +53,9 @@ class Roles:
 
         # Where cars, wires or noise may have classes of their own, made-up ones must not be taught as `other`.
         is_plain = {find(code, name) for code, name in PLAIN_CLASSES.items()} >= set(range(len(classes)))
-        other, ground, shrub, building = (find(code, PLAIN_CLASSES[code]) for code in (1, 2, 4, 6))
-        roles = cls(other if is_plain else -1, ground, shrub, building)
+        other, ground, shrub, tree, building = (find(code, PLAIN_CLASSES[code]) for code in (1, 2, 4, 5, 6))
+        tree = shrub if tree < 0 and not asprs else tree
+        roles = cls(other if is_plain else -1, ground, shrub, tree, building)
         return roles if roles.ground >= 0 and sampling.voxel > 0.95 * FINEST_VOXEL else None
 
 

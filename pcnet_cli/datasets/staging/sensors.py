@@ -43,7 +43,9 @@ def outliers(scene: Scene) -> None:
         return
     seeds = rng.choice(seeds if is_below else len(scene), count // size + 1).repeat(size)
     surface = rasters.eroded(rasters.lowest_of(sign * scene.xyz[2], pixels, side), 3).take(pixels[seeds])
-    gaps = (0.7 if is_below else 8) * scene.between(2, 100) ** rng.random(len(seeds) // size).repeat(size)
+    # Any nearer, and a cluster in the air would look like a crown.
+    nearest = 0.7 if is_below else 10 if size <= 3 else 80
+    gaps = nearest * scene.between(2, 100) ** rng.random(len(seeds) // size).repeat(size)
     if scene.happens(0.3):
         gaps[:] = gaps[0]
     width = min(scene.between(0.3, 4), gaps.min()) * (size > 1)
