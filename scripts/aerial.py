@@ -1,14 +1,14 @@
 """Trains the bundled model, or measures how its recipe travels to a source that it has not seen.
 
 python scripts/aerial.py DATA                                  writes pcnet_cli/models/aerial/model.safetensors
-python scripts/aerial.py DATA --without ahn --epochs 40        scores that source, and writes nothing
+python scripts/aerial.py DATA --without ahn --epochs 30        scores that source, and writes nothing
 
 DATA holds the folders of SOURCES; docs/aerial.md says where they come from. A stopped run goes on when it is repeated.
 """
 
 import argparse
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import laspy
@@ -28,7 +28,8 @@ from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace
 STANDING = 100
 # Water counts as ground, so that a terrain model covers it. A bridge (17) must not.
 CLASSES = Classes.parse(f"other=1 ground=2,9 vegetation=5,3,4 building=6 other|building=17 other|vegetation={STANDING}")
-EPOCHS = 115
+EPOCHS, TEACHER_EPOCHS = 142, 30
+SURE = 0.7
 CHANGES = ["voxel=0.2", "validation=false"]
 HALO = 16
 """In voxels. From the air, a wider one makes block edges no better."""
@@ -40,7 +41,8 @@ SPACING = 0.45
 class Source:
     folders: tuple[str, ...]
     credit: str
-    recoded: dict[int, int] = field(default_factory=dict)
+    mixes: bool = False
+    """Whether its class 1 holds vegetation too."""
     scored_as: str = "other=1 ground=2 vegetation=5,3,4 building=6"
 
 
@@ -49,8 +51,8 @@ SOURCES = {
         ("lidarhd/train", "airborne/lidarhd-forest", "airborne/lidarhd-sparse"),
         "IGN Lidar HD, Licence Ouverte 2.0.",
     ),
-    "ahn": Source(("airborne/ahn",), "AHN3, CC0 1.0.", {1: STANDING}, "ground=2 building=6 rest=1,3,4,5"),
-    "neon": Source(("airborne/neon",), "NSF NEON, CC0 1.0.", {1: STANDING}, "ground=2 vegetation=5,3,4"),
+    "ahn": Source(("airborne/ahn",), "AHN3, CC0 1.0.", True, "ground=2 building=6 rest=1,3,4,5"),
+    "neon": Source(("airborne/neon",), "NSF NEON, CC0 1.0.", True, "ground=2 vegetation=5,3,4"),
     "westport": Source(
         ("airborne/westport",),
         "Westport, CC BY 4.0: Copyright in the underlying dataset from which this work has been derived is owned by "
@@ -63,13 +65,21 @@ def files_of(source: Source, data: Path) -> list[Path]:
     return sorted(path for folder in source.folders for path in (data / folder).glob("*.laz"))
 
 
-def write_recoded(sources: dict[str, Source], data: Path, folder: Path) -> None:
+def settled(scan: laspy.LasData, path: Path, teacher: Model) -> np.ndarray:
+    """Mixed points that the teacher is sure of get its class. Left open, a whole source's trees can become `other`."""
+    prediction, codes = teacher.predict(read_cloud(path), force=True), np.asarray(scan.classification)
+    is_sure = (codes == STANDING) & np.isin(prediction.labels, (1, 3, 4, 5)) & (prediction.confidence > SURE)
+    return np.where(is_sure, prediction.labels, codes).astype(np.uint8)
+
+
+def write_recoded(sources: dict[str, Source], data: Path, folder: Path, teacher: Model | None) -> None:
     """All of it is trained on. One file stands in `val`, or regions of every file would be carved out for that."""
     files = [(name, path) for name, source in sources.items() for path in files_of(source, data)]
     for number, (name, path) in enumerate(files):
         scan = laspy.convert(laspy.read(path), point_format_id=6, file_version="1.4")
-        for old, new in sources[name].recoded.items():
-            scan.classification[np.asarray(scan.classification) == old] = new
+        if teacher and sources[name].mixes:
+            scan.classification[np.asarray(scan.classification) == 1] = STANDING
+            scan.classification = settled(scan, path, teacher)
         target = folder / ("train" if number else "val") / f"{name}-{path.stem}.las"
         target.parent.mkdir(parents=True, exist_ok=True)
         scan.write(target)
@@ -78,7 +88,9 @@ def write_recoded(sources: dict[str, Source], data: Path, folder: Path) -> None:
 def trained(sources: dict[str, Source], data: Path, epochs: int, workspace: Workspace) -> Model:
     name = f"{'-'.join(sources)}-{epochs}"
     if not (workspace.datasets.folder / name).exists():
-        write_recoded(sources, data, workspace.root / "recoded" / name)
+        has_mixtures = any(source.mixes for source in sources.values())
+        teacher = trained({"lidarhd": SOURCES["lidarhd"]}, data, TEACHER_EPOCHS, workspace) if has_mixtures else None
+        write_recoded(sources, data, workspace.root / "recoded" / name, teacher)
         prepare(workspace, "scans", workspace.root / "recoded" / name, name=name, classes=CLASSES)
     folder, device = workspace.runs.folder / name, choose_device()
     if not (folder / MODEL_FILE).exists():
@@ -105,7 +117,7 @@ def score(model: Model, source: Source, data: Path) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--without", nargs="+", choices=SOURCES, default=[])
+    parser.add_argument("--without", nargs="+", choices=list(SOURCES)[1:], default=[])
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--workdir", type=Path, default=Path("pcnet-work") / BUNDLED)
     options = parser.parse_args()

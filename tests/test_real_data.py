@@ -1,4 +1,4 @@
-"""The main job on real scans. They run when PCNET_DATA names a folder that holds `lidarhd/train`."""
+"""Real scans. These run when PCNET_DATA names a folder with `lidarhd`, `airborne` and `formats`."""
 
 import laspy
 import numpy as np
@@ -27,3 +27,10 @@ def test_the_bundled_model_labels_a_scan_in_feet_from_a_country_that_it_has_not_
     assert pcnet("predict", source, "-o", "out.laz").status == 0
     true, found = (np.asarray(laspy.read(path).classification) for path in (source, "out.laz"))
     assert (found[true == 2] == 2).mean() > 0.95 and (found == 5).mean() > 0.1
+
+
+def test_the_bundled_model_calls_trees_vegetation_in_a_source_that_mixes_them_with_other(pcnet, real_data):
+    source = real_data / "airborne" / "ahn" / "delft_2.laz"
+    assert pcnet("predict", source, "-o", "out.laz").status == 0
+    scan, found = laspy.read(source), np.asarray(laspy.read("out.laz").classification)
+    assert (found[(scan.classification == 1) & (scan.z > 8)] == 5).mean() > 0.95

@@ -38,8 +38,11 @@ def labelling_loss(
         evenly = -((log_probabilities * possible).sum(0) / possible.sum(0)) @ weights / weights.sum()
         loss = (1 - smoothing) * loss + smoothing * evenly
     if iou_weight:
-        probabilities = log_probabilities.exp() * (labels >= 0)
-        hits, present = (probabilities * truth).sum(1), counts >= 0.5
+        # A set's points would count as hits of whichever class they are given, and so drift to the rarest.
+        is_plain = (labels >= 0) & (labels < len(class_weights))
+        probabilities, truth = log_probabilities.exp() * is_plain, truth * is_plain
+        counts = truth.sum(1)
+        hits, present = (probabilities * truth).sum(1), counts > 0
         iou = hits / (probabilities.sum(1) + counts - hits).clamp(min=1)
         loss = loss + iou_weight * (1 - iou.sum() / present.sum().clamp(min=1))
     return loss

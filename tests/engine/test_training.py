@@ -193,3 +193,9 @@ def test_a_label_for_a_set_of_classes_asks_only_that_their_sum_be_high():
     p = logits.softmax(1)
     expected = -torch.stack([p[0, 0] + p[0, 2], p[1, 1], p[3, 0] + p[3, 2]]).log().mean()
     torch.testing.assert_close(*(torch.autograd.grad(value, logits) for value in (loss, expected)))
+
+
+def test_the_iou_term_does_not_reward_giving_a_set_to_its_rarest_class():
+    logits, classes = torch.randn(4, 2, requires_grad=True), Classes.parse("a=1 b=2 a|b=9")
+    loss = labelling_loss(logits, torch.tensor([0, 1, 1, 2]), torch.ones(2), 1, allowed=torch.tensor(classes.allowed))
+    assert torch.autograd.grad(loss, logits)[0][3].abs().max() < 1e-6
