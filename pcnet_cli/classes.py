@@ -60,6 +60,8 @@ COLOR_OF_NAME = {
     "vegetation": (40, 130, 55),
     "building": (215, 60, 50),
     "water": (60, 130, 220),
+    "low noise": GREY,
+    "high noise": GREY,
     "ceiling": (225, 225, 200),
     "floor": (166, 124, 82),
     "wall": (150, 175, 200),
