@@ -33,15 +33,27 @@ def test_a_child_starts_with_its_parents_sampling_credits_and_classes_in_its_own
     assert rows[:4].equal(parent.weights["classifier.weight"][[3, 2, 1, 0]]) and not rows[4].any()
 
 
-@pytest.mark.parametrize(("rate", "keeps_parent"), [(0.002, False), (0.9, True)])
-def test_fine_tuning_never_returns_something_worse_than_the_parent(workspace, device, rate, keeps_parent):
-    run = new_run(workspace, request(f"learning_rate={rate}", epochs=1 if keeps_parent else 3))
-    child, parent = Model(Trainer(run, device).train(), device), load_model("aerial")
-    after, before = (evaluate([set_exam(workspace, m, split="val")]).scores()["mean_iou"] for m in (child, parent))
-    assert (before, after) == pytest.approx((run.state.parent_score, child.card.validation_score), abs=1e-3)
-    assert after == pytest.approx(before, abs=1e-3) if keeps_parent else after > before
-    assert child.weights["classifier.weight"].equal(parent.weights["classifier.weight"]) == keeps_parent
+def fine_tuned(workspace, device, *changes):
+    """The run, its model, and what `eval` gives that on the validation split."""
+    run = new_run(workspace, request(*changes))
+    child = Model(Trainer(run, device).train(), device)
+    score = evaluate([set_exam(workspace, child, split="val")]).scores()["mean_iou"]
+    assert score == pytest.approx(child.card.validation_score, abs=1e-3)
+    return run, child, score
+
+
+def test_fine_tuning_that_goes_wrong_returns_the_parent_under_the_datasets_codes(workspace, device):
+    (run, child, after), parent = fine_tuned(workspace, device, "learning_rate=0.9"), load_model("aerial")
+    before = evaluate([set_exam(workspace, parent, split="val")]).scores()["mean_iou"]
+    assert (after, run.state.parent_score) == pytest.approx((before, before), abs=1e-3)
+    assert child.weights["classifier.weight"].equal(parent.weights["classifier.weight"])
     assert set(child.predict(read_cloud(TILE)).labels) == {1, 2, 3, 6}
+
+
+def test_fine_tuning_learns_what_the_parent_gets_wrong(workspace, device):
+    prepare(workspace, "scans", classes=Classes.parse("ground=2 building=5,3,4 vegetation=6"))
+    run, _, after = fine_tuned(workspace, device, "learning_rate=0.01", "crop=2000")
+    assert after > run.state.parent_score + 0.2
 
 
 def test_a_resumed_child_ends_with_the_weights_of_an_unbroken_one(workspace, monkeypatch):
