@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import laspy
@@ -11,7 +12,7 @@ from pyproj.crs import CompoundCRS
 from pyproj.database import get_units_map
 from pyproj.exceptions import CRSError
 
-from pcnet_cli.formats.las_records import GEO_KEYS, WKT, data_of, text_of
+from pcnet_cli.formats.las_records import GEO_DOUBLES, GEO_KEYS, WKT, data_of, text_of
 from pcnet_cli.formats.units import Units
 
 MODEL_KEY = 1024
@@ -30,11 +31,21 @@ class LasCrs:
     def __init__(self, records: list[laspy.VLR]) -> None:
         self.keys = _geo_keys(data_of(records, GEO_KEYS))
         self.of_wkt = _parsed(CRS.from_wkt, text_of(records, WKT))
+        self._doubles = data_of(records, GEO_DOUBLES)
 
     @property
     def name(self) -> str | None:
-        crs = self.of_wkt or self._of_key(GEOGRAPHIC_KEY if self.is_geographic else PROJECTED_KEY)
-        return crs.name if crs else None
+        return self._stated.name if self._stated else None
+
+    @property
+    def identity(self) -> str | None:
+        """Equal for files in the same horizontal coordinate system, whichever way each states it."""
+        if crs := self._stated:
+            unit = self.units[0] if self.units else 1
+            return f"{_horizontal_name(crs.srs)}, unit {unit:.9g}"
+        # A projection of the producer's own is known only by its numbers.
+        horizontal = sorted(item for item in self.keys.items() if GEOGRAPHIC_KEY <= item[0] < VERTICAL_KEY)
+        return f"{horizontal} {self._doubles.hex()}" if PROJECTED_KEY in self.keys else None
 
     @property
     def is_geographic(self) -> bool:
@@ -63,6 +74,10 @@ class LasCrs:
         coded_units = crs.axis_info[0].unit_conversion_factor, crs.axis_info[-1].unit_conversion_factor
         return crs.to_wkt("WKT1_GDAL") if all(map(math.isclose, coded_units, units)) else None
 
+    @property
+    def _stated(self) -> CRS | None:
+        return self.of_wkt or self._of_key(GEOGRAPHIC_KEY if self.is_geographic else PROJECTED_KEY)
+
     def _unit(self, unit_key: int, crs_key: int, vertical: bool) -> float | None:
         # A unit key outranks the EPSG code: surveys in feet often cite the metric version of their zone.
         return (
@@ -87,6 +102,15 @@ def _geo_keys(data: bytes) -> dict[int, int]:
     return {key: value for key, location, _, value in entries if location == 0 and value}
 
 
+@lru_cache
+def _horizontal_name(definition: str) -> str:
+    crs = CRS(definition).to_2d()
+    if crs.is_bound and crs.source_crs:
+        crs = crs.source_crs
+    return ":".join(crs.to_authority() or [crs.to_wkt()])
+
+
+@lru_cache
 def _parsed(parse: Callable[[Any], CRS], definition: str | int | None) -> CRS | None:
     try:
         return parse(definition) if definition else None
