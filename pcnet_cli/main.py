@@ -1,5 +1,6 @@
 """The `pcnet` command."""
 
+import errno
 import gc
 import io
 import logging
@@ -47,6 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         _fail(str(error))
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            _fail(f"Cannot write {error.filename or 'a file'}: {error.strerror}. Make room, and repeat the command.")
         if error.filename is None:
             raise
         _fail(f"Cannot use {error.filename}: {error.strerror}. Check the path and its rights.")

@@ -1,12 +1,13 @@
 """Where datasets and runs live, and how a file gets its final name only when it is whole."""
 
 import itertools
+import os
 import re
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,28 +27,64 @@ BUNDLED_MODEL = Path(__file__).parent / "models" / BUNDLED / MODEL_FILE
 
 NAME = re.compile(r"\w(?:[\w. +-]{0,98}[\w+-])?")
 
+SCRATCH, LOCK = ".partial", ".pcnet-lock"
+LEFTOVER = re.compile(rf"\..+(\.[0-9a-f]{{8}}\{SCRATCH}|\{LOCK})", re.DOTALL)
+CLAIM_SECONDS = 1
+"""A name's lock may be held for a moment by a command that is only looking for leftovers."""
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """A path beside `target`, for a file or a folder, that takes its place if the block succeeds."""
     with scratch_path(target) as partial:
         yield partial
+        # Or a power cut could keep the name and lose the content. And a shared disk may say only now that it is full.
+        for file in filter(Path.is_file, (partial, *partial.rglob("*"))):
+            with file.open("r+b") as stream:
+                os.fsync(stream)
         partial.replace(target)
 
 
 @contextmanager
 def scratch_path(target: Path) -> Iterator[Path]:
-    """An unused hidden path beside `target`, removed afterwards."""
-    path = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    """An unused hidden path beside `target`, removed afterwards or, after a kill, by the next to work there."""
+    path = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{SCRATCH}")
     try:
-        yield path
+        target.parent.stat()  # a lock would make a missing folder
+        remove_leftovers(target.parent)
+        with _locked(path.with_suffix(LOCK), seconds=-1):
+            try:
+                yield path
+            finally:
+                _remove(path)
     except OSError as error:
         raise unwritable(target, error) from error
-    finally:
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        elif path.exists():
-            path.unlink()
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the scratch of killed commands. A live one holds a lock, which the system frees however it ends."""
+    with suppress(OSError):
+        for name in filter(LEFTOVER.fullmatch, os.listdir(folder)):  # noqa: PTH208 - no Path for each of many tiles
+            with suppress(OSError), _locked((folder / name).with_suffix(LOCK), seconds=0):
+                _remove((folder / name).with_suffix(SCRATCH))
+
+
+@contextmanager
+def _locked(file: Path, seconds: float) -> Iterator[None]:
+    """Raises TimeoutError if another has held it for that long."""
+    from filelock import FileLock
+
+    with FileLock(file, seconds, thread_local=False):
+        try:
+            yield
+        finally:
+            _remove(file)  # before it is free, or it might be another's by then
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 def check_target(target: Path) -> None:
@@ -76,8 +113,11 @@ class Shelf:
 
     def holding(self, file: str) -> list[Path]:
         """The entries that have this file, newest first."""
-        files = [path for path in self.folder.glob(f"*/{file}") if NAME.fullmatch(path.parent.name)]
-        return [path.parent for path in sorted(files, key=lambda path: path.stat().st_mtime_ns, reverse=True)]
+        times = {}
+        for path in self.folder.glob(f"*/{file}"):
+            with suppress(FileNotFoundError):  # a run that finishes removes its checkpoint
+                times[path.parent] = path.stat().st_mtime_ns
+        return [entry for entry in sorted(times, key=times.__getitem__, reverse=True) if NAME.fullmatch(entry.name)]
 
     def find(self, name: str | None, file: str) -> Path:
         """The entry of this name, or the newest."""
@@ -91,21 +131,32 @@ class Shelf:
         named = "" if name is None else f" named {name!r}"
         raise InputError(f"There is no {self.kind}{named} in {self.folder}. {self.remedy}")
 
-    def vacancy(self, name: str | None, default: str) -> Path:
-        """Where a new entry goes: under the given name, or else the first of default, default-2, ... that is free."""
-        if name is not None and not NAME.fullmatch(name):
-            raise InputError(f"{name!r} cannot name a {self.kind}. Use letters, digits, '-', '_' and '.' only.")
+    def claim(self, name: str) -> ExitStack | None:
+        """Keeps other commands from this name until it is closed. None if one of them has it."""
+        claim = ExitStack()
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            claim.enter_context(_locked(self.folder / f".{name}{LOCK}", CLAIM_SECONDS))
+        except TimeoutError:
+            return None
         except OSError as error:
             raise unwritable(self.folder, error) from error
-        if name is not None:
-            if (self.folder / name).exists():
-                raise InputError(f"{self.folder / name} exists already. Give another --name, or delete that folder.")
-            return self.folder / name
+        return claim
+
+    def vacancy(self, name: str | None, default: str) -> tuple[Path, ExitStack]:
+        """Where a new entry goes, and the claim on it: the given name, or the first free of default, default-2, ..."""
+        if name is not None and not NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a {self.kind}. Use letters, digits, '-', '_' and '.' only.")
+        remove_leftovers(self.folder)
         stem = re.sub(r"[^\w-]+", "-", default)[:80].strip("-") or self.kind
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        return next(self.folder / free for free in names if not (self.folder / free).exists())
+        defaults = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        for entry in map(self.folder.joinpath, [name] if name else defaults):
+            if not entry.exists() and (claim := self.claim(entry.name)):
+                if not entry.exists():  # the one who had the claim may just have made it
+                    return entry, claim
+                claim.close()
+        if entry.exists():
+            raise InputError(f"{entry} exists already. Give another --name, or delete that folder.")
+        raise InputError(f"Another command is making {entry} right now. Give another --name.")
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,8 @@ def prepare(
         store = partial(store_scans, kind, source, scans, stride, basics, progress)
 
     own_name = source.stem if source.is_file() else source.resolve().name
-    target = workspace.datasets.vacancy(name, f"{kind_name}-sample" if is_sample else own_name)
-    with replacing(target) as folder:
+    target, claim = workspace.datasets.vacancy(name, f"{kind_name}-sample" if is_sample else own_name)
+    with claim, replacing(target) as folder:
         folder.mkdir()
         (folder / MANIFEST_FILE).write_text(store(folder).model_dump_json(), "utf-8")
     if isinstance(dataset := open_dataset(target), ScanSet):

@@ -151,8 +151,8 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
     if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
         raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
-    folder = workspace.runs.vacancy(name, request.network)
-    with replacing(folder) as partial:
+    folder, claim = workspace.runs.vacancy(name, request.network)
+    with claim, replacing(folder) as partial:
         partial.mkdir()
         write_tensors(partial / CHECKPOINT_FILE, state, tensors)
     return Run(folder, dataset, state, tensors)
