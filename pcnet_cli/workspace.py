@@ -19,6 +19,7 @@ WORKDIR_VARIABLE = "PCNET_WORKDIR"
 MANIFEST_FILE = "manifest.json"
 MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+RUN_FILE = "run.json"
 METRICS_FILE = "metrics.csv"
 CURVES_FILE = "curves.png"
 
@@ -100,7 +101,8 @@ def check_target(target: Path) -> None:
 
 
 def unwritable(target: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot write {target}: {error.strerror or error}. Check the folder's rights and free space.")
+    final = re.sub(rf"\.([^/\\]+)\.[0-9a-f]{{8}}\{SCRATCH}", r"\1", str(target))  # it may lie in a folder yet unnamed
+    return InputError(f"Cannot write {final}: {error.strerror or error}. Check the folder's rights and free space.")
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,10 @@ class Shelf:
         except OSError as error:
             raise unwritable(self.folder, error) from error
         return claim
+
+    def is_claimed(self, name: str) -> bool:
+        with (claim := self.claim(name)) or ExitStack():
+            return claim is None
 
     def vacancy(self, name: str | None, default: str) -> tuple[Path, ExitStack]:
         """Where a new entry goes, and the claim on it: the given name, or the first free of default, default-2, ..."""

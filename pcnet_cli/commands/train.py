@@ -1,18 +1,22 @@
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.progress import BarColumn, TextColumn
 
-from pcnet_cli.commands.display import bar, say, show, suggest, suggest_prediction
+from pcnet_cli.commands.display import bar, notices, say, show, suggest, suggest_prediction
 from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir, start_device
-from pcnet_cli.workspace import CURVES_FILE, DEFAULT_WORKDIR, METRICS_FILE, Workspace
+from pcnet_cli.workspace import CURVES_FILE, DEFAULT_WORKDIR, METRICS_FILE, MODEL_FILE, Workspace
 
 if TYPE_CHECKING:
-    from pcnet_cli.engine.training import Status
+    from pcnet_cli.engine.pace import Status
+    from pcnet_cli.engine.runs import Request
+    from pcnet_cli.engine.team import Team
 
 
 class RecipeName(StrEnum):
@@ -51,12 +55,10 @@ def train(
     """
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # with huge pages, torch spares a step most of its page faults
     chosen = start_device(device, threads)
-    from pcnet_cli.engine import runs
-    from pcnet_cli.engine.devices import describe_device
-    from pcnet_cli.engine.training import Trainer
-    from pcnet_cli.figures.curves import save_curves
+    from pcnet_cli.engine.runs import Request
+    from pcnet_cli.engine.team import joined
 
-    request = runs.Request(
+    request = Request(
         network=network,
         data=data,
         recipe=recipe,
@@ -67,27 +69,63 @@ def train(
         test=test,
         parent=parent,
     )
-    run = (runs.resumed_run if resume else runs.new_run)(Workspace(workdir), request, name)
-    name = run.folder.name
-    say(
-        f"{'Resuming' if resume else 'Training'} {network} as {name!r} on {run.dataset.name}, {describe_device(chosen)}"
-    )
-    metric = "accuracy" if run.dataset.task == "classification" else "mIoU"
-    try:
-        with _live_status(metric) as on_status:
-            path = Trainer(run, chosen).train(on_status)
-    except KeyboardInterrupt:
-        say("Stopped.")
-        suggest(workdir, "train", network, "--name", name, "--resume")
-        raise
+    with joined(chosen) as team:
+        if team.leads:
+            _lead(team, workdir, request.model_copy(update={"processes": team.size}), name, resume, as_json)
+        else:
+            _follow(team, Workspace(workdir))
+
+
+def _lead(team: "Team", workdir: Path, request: "Request", name: str | None, resume: bool, as_json: bool) -> None:
+    from pcnet_cli.engine.devices import describe_device
+    from pcnet_cli.engine.runs import new_run, resumed_run
+    from pcnet_cli.engine.training import Trainer
+    from pcnet_cli.figures.curves import save_curves
+
+    run = (resumed_run if resume else new_run)(Workspace(workdir), request, name)
+    name, metric = run.folder.name, "accuracy" if run.dataset.task == "classification" else "mIoU"
+    with run.claim:
+        team.leaders("" if run.is_finished else name)
+        if run.is_finished:
+            say(f"{name!r} has finished already. Leave out --resume to train another.")
+        else:
+            verb, place = "Resuming" if run.state.step else "Training", describe_device(team.device)
+            others = f", first of {team.size} processes" * (team.size > 1)
+            say(f"{verb} {request.network} as {name!r} on {run.dataset.name}, {place}{others}")
+            try:
+                with _live_status(metric) as on_status:
+                    Trainer(run, team.device, team).train(on_status)
+            except KeyboardInterrupt:
+                say("Stopped." if team.size == 1 else "Stopped. To go on, repeat the command with --resume.")
+                if team.size == 1:
+                    suggest(workdir, "train", request.network, "--name", name, "--resume")
+                raise
     state = run.state
     save_curves(run.folder / METRICS_FILE, run.folder / CURVES_FILE, f"{name} on {run.dataset.name}", metric=metric)
-    facts = {"run": name, "model": str(path), "steps": state.step, "seconds": state.seconds}
+    facts = {"run": name, "model": str(run.folder / MODEL_FILE), "steps": state.step, "seconds": state.seconds}
     before = {} if state.parent_score is None else {"parent_validation_iou": state.parent_score}
     show(facts | {"curves": str(run.folder / CURVES_FILE)} | before | state.card.validation, as_json)
     if state.card.validation_score is not None or run.dataset.split("test", state.request.test):
         suggest(workdir, "eval")
     suggest_prediction(workdir, state.card)
+
+
+def _follow(team: "Team", workspace: Workspace) -> None:
+    """Silently, but for an error of its own."""
+    from pcnet_cli.engine.runs import read_run
+    from pcnet_cli.engine.team import is_break
+    from pcnet_cli.engine.training import Trainer
+
+    notices.quiet = True
+    try:
+        if name := team.leaders(""):
+            Trainer(read_run(workspace, workspace.runs.folder / name), team.device, team).train()
+    except RuntimeError as error:
+        if is_break(error):
+            sys.exit(1)
+        raise
+    finally:
+        notices.quiet = False
 
 
 @contextmanager

@@ -50,9 +50,11 @@ class BlockSampler:
         if recipe.inputs.crop:
             self.samples_per_epoch = math.ceil(counts.sum() / recipe.inputs.crop)
 
-    def batch(self, step: int, size: int, device: torch.device) -> tuple[Batch, Tensor] | None:
+    def batch(
+        self, step: int, size: int, device: torch.device, slots: slice = slice(None)
+    ) -> tuple[Batch, Tensor] | None:
         """Blocks, and each point's target or -1. None if no labelled point was found."""
-        drawn = [found for slot in range(size) if (found := self.draw(step, slot))]
+        drawn = [found for slot in range(size)[slots] if (found := self.draw(step, slot))]
         if not drawn:
             return None
         batch = Batch.pack([block.points for block, _ in drawn], [block.features for block, _ in drawn], device)

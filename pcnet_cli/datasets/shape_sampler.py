@@ -30,9 +30,9 @@ class ShapeSampler:
         self.order_in = lru_cache(maxsize=4)(self._order_in)
         self.samples_per_epoch = len(shapes)
 
-    def batch(self, step: int, size: int, device: torch.device) -> tuple[Batch, Tensor]:
+    def batch(self, step: int, size: int, device: torch.device, slots: slice = slice(None)) -> tuple[Batch, Tensor]:
         """Shapes, and the class of each or, where they have parts, of each point."""
-        views = [self.draw(step * size + slot) for slot in range(size)]
+        views = [self.draw(step * size + slot) for slot in range(size)[slots]]
         labels = [
             [self._class_of(shape)] if shape.codes is None else self.classes.indices_of(shape.codes[rows])
             for shape, rows, _ in views

@@ -4,13 +4,12 @@ import torch
 
 from pcnet_cli.batch import Batch
 from pcnet_cli.engine.devices import has_bfloat16
-from pcnet_cli.models.network import Network
 
 RULED_OUT = -1e4
 """The logit of another category's part. It is finite, so that zero times it is zero."""
 
 
-def logits_of(network: Network, batch: Batch, structure: object, bfloat16: bool) -> torch.Tensor:
+def logits_of(network: torch.nn.Module, batch: Batch, structure: object, bfloat16: bool) -> torch.Tensor:
     device = batch.points.device
     with torch.autocast(device.type, torch.bfloat16, bfloat16 and has_bfloat16(device)):
         logits: torch.Tensor = network(batch, structure)

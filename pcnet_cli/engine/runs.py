@@ -1,9 +1,11 @@
 """A training run on disk: its plan, its checkpoint while it lasts, and its model when it is done."""
 
 import csv
-from dataclasses import dataclass
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from pydantic import BaseModel, Field
@@ -12,14 +14,25 @@ from torch import Tensor
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.prepare import open_dataset
 from pcnet_cli.engine import inheritance
-from pcnet_cli.engine.card import Card, TrainingData, read_tensors, write_tensors
+from pcnet_cli.engine.card import Card, TrainingData, damaged, read_tensors, write_tensors
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.sampling import sampling_for
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.recipes import Recipe, load_recipe
 from pcnet_cli.stored import Stored
-from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, Workspace, replacing
+from pcnet_cli.workspace import (
+    BUNDLED,
+    CHECKPOINT_FILE,
+    METRICS_FILE,
+    MODEL_FILE,
+    RUN_FILE,
+    Workspace,
+    remove_leftovers,
+    replacing,
+)
+
+log = logging.getLogger(__name__)
 
 MAX_EPOCHS = MAX_MINUTES = 1_000_000
 
@@ -36,6 +49,19 @@ class Request(BaseModel):
     seed: int | None = None
     test: str | None = None
     parent: str | None = None
+    processes: int = 1
+
+    def settled(self, dataset: str) -> Self:
+        """With the defaults filled in that a later command may spell out."""
+        return self.model_copy(update={"data": dataset, "recipe": self.recipe or "tuned", "seed": self.seed or 0})
+
+    def clash_with(self, earlier: "Request", name: str) -> str | None:
+        """Why this cannot resume the run that `earlier` started. Options that are repeated must be the same."""
+        for option, value in self.model_dump(exclude_none=True).items():
+            if value != (before := getattr(earlier, option)):
+                remedy = "Resume it with as many" if option == "processes" else "Leave that option out"
+                return f"{name} was started with {option} {before!r}, not {value!r}. {remedy}."
+        return None
 
 
 class Mark(BaseModel):
@@ -73,6 +99,12 @@ class Run:
     state: State
     tensors: dict[str, Tensor]
     """Those of the checkpoint that the run resumes from."""
+    claim: ExitStack = field(default_factory=ExitStack)
+    """Keeps other commands from training it."""
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / MODEL_FILE).exists()
 
     def save_checkpoint(self, tensors: dict[str, Tensor]) -> None:
         write_tensors(self.folder / CHECKPOINT_FILE, self.state, tensors)
@@ -82,6 +114,7 @@ class Run:
         self._write_metrics()
         if fallback := self.state.fallback:
             self.state.card = fallback.model_copy(update={"validation_score": self.state.parent_score})
+        _write_state(self.folder, self.state)
         write_tensors(self.folder / MODEL_FILE, self.state.card, weights)
         (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         return self.folder / MODEL_FILE
@@ -136,7 +169,8 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
             spacing=spacing,
             extent=extent,
         ),
-        follows_paper=request.recipe == "paper" and not (changes or request.epochs or request.minutes),
+        follows_paper=request.recipe == "paper"
+        and not (changes or request.epochs or request.minutes or request.processes > 1),
     )
     tensors = {}
     if parent:
@@ -144,37 +178,84 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         groups = {"weights": inheritance.inherited_weights(card, parent), "best": parent.weights}
         tensors = flattened(groups if recipe.schedule.validation else {"weights": groups["weights"]})
     card.build()  # what cannot be built is refused before it has a folder
-    settled = {"data": dataset.name, "recipe": request.recipe or "tuned", "seed": request.seed or 0}
-    state = State(request=request.model_copy(update=settled), recipe=recipe, card=card)
+    state = State(request=request.settled(dataset.name), recipe=recipe, card=card)
     state.fallback = inheritance.fallback_card(card, parent.card) if parent and recipe.schedule.validation else None
     if name == BUNDLED:
         raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
     if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
         raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
     folder, claim = workspace.runs.vacancy(name, request.network)
-    with claim, replacing(folder) as partial:
-        partial.mkdir()
-        write_tensors(partial / CHECKPOINT_FILE, state, tensors)
-    return Run(folder, dataset, state, tensors)
+    with claim:
+        with replacing(folder) as partial:
+            partial.mkdir()
+            write_tensors(partial / CHECKPOINT_FILE, state, tensors)
+            _write_state(partial, state)
+        return Run(folder, dataset, state, tensors, claim.pop_all())
 
 
 def resumed_run(workspace: Workspace, request: Request, name: str | None = None) -> Run:
-    """The named run, or the newest unfinished one of that network. Options that are repeated must be the same."""
-    for folder in workspace.runs.holding(CHECKPOINT_FILE):
-        if name in (None, folder.name):
-            state, tensors = read_tensors(folder / CHECKPOINT_FILE, State)
-            if name or state.request.network == request.network:
-                break
-    else:
-        which = f"named {name!r}" if name else f"of {request.network}"
-        raise InputError(f"{workspace.runs.folder} has no unfinished run {which}. Leave out --resume to start one.")
-    for option, value in request.model_dump(exclude_none=True).items():
-        if value != (before := getattr(state.request, option)):
-            raise InputError(
-                f"{folder.name} was started with {option} {before!r}, not {value!r}. Leave that option out."
-            )
+    """The run that this request has started, however far it got: it may be finished, or may have to start now."""
+    shelf = workspace.runs
+    remove_leftovers(shelf.folder)
+    unfinished, finished = (_requests_in(shelf.holding(file), request, name) for file in (CHECKPOINT_FILE, MODEL_FILE))
+    clashes = {folder: request.clash_with(earlier, folder.name) for folder, earlier in (unfinished | finished).items()}
+    fitting = [folder for folder in unfinished if not clashes[folder]] or [
+        folder
+        for folder, earlier in finished.items()
+        if not clashes[folder] and (name or _has_made(workspace, request, earlier))
+    ]
+    for folder in fitting:
+        if claim := shelf.claim(folder.name):
+            with claim:
+                run = read_run(workspace, folder)
+                if run.is_finished:
+                    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+                else:
+                    run.dataset.require_current()
+                run.claim = claim.pop_all()
+                return run
+    if fitting:
+        raise InputError(f"Another command is training {fitting[0]} right now. Stop it, or leave out --resume.")
+    for folder in clashes if name else unfinished:
+        if name or not shelf.is_claimed(folder.name):  # one that is alive is another command's
+            raise InputError(clashes[folder])
+    run = new_run(workspace, request, name)
+    log.warning("%s has no such run to resume, so %r starts from the beginning.", shelf.folder, run.folder.name)
+    return run
+
+
+def read_run(workspace: Workspace, folder: Path) -> Run:
+    """As its files have it, without a claim."""
+    is_finished = (folder / MODEL_FILE).exists()
+    state, tensors = (_read_state(folder), {}) if is_finished else read_tensors(folder / CHECKPOINT_FILE, State)
     dataset = open_dataset(workspace.dataset(state.request.data))
     if dataset.fingerprint != state.card.trained_on.fingerprint:
         raise InputError(f"{dataset.folder} has changed since {folder.name} was started. Start a new run.")
-    dataset.require_current()
     return Run(folder, dataset, state, tensors)
+
+
+def _requests_in(folders: list[Path], request: Request, name: str | None) -> dict[Path, Request]:
+    """Of the run with this name or, without one, of all runs of the request's network."""
+    named = [folder for folder in folders if name in (None, folder.name) and (folder / RUN_FILE).exists()]
+    requests = {folder: _read_state(folder).request for folder in named}
+    return {folder: own for folder, own in requests.items() if name or own.network == request.network}
+
+
+def _has_made(workspace: Workspace, request: Request, earlier: Request) -> bool:
+    """Whether a finished run is this command's own. If not, the command was stopped before its run had a folder."""
+    is_bare = request == Request(network=request.network, processes=request.processes)
+    dataset = workspace.dataset(request.data).name
+    return earlier.data == dataset and (is_bare or request.settled(dataset) == earlier)
+
+
+def _write_state(folder: Path, state: State) -> None:
+    """At the start and at the end. In between, the checkpoint has it."""
+    with replacing(folder / RUN_FILE) as partial:
+        partial.write_text(state.model_dump_json(), "utf-8")
+
+
+def _read_state(folder: Path) -> State:
+    try:
+        return State.read((folder / RUN_FILE).read_bytes(), folder / RUN_FILE)
+    except ValueError as error:
+        raise damaged(folder / RUN_FILE) from error

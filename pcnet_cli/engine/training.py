@@ -1,14 +1,11 @@
 """The training loop."""
 
-import copy
 import itertools
 import logging
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +17,15 @@ from pcnet_cli.engine.card import Card, damaged
 from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.optimizers import learning_rate, norm_momentum, optimizer_for
+from pcnet_cli.engine.pace import Recent, Status
 from pcnet_cli.engine.runs import Mark, Run, flattened
 from pcnet_cli.engine.sampling import sampler_for
+from pcnet_cli.engine.team import Team
 from pcnet_cli.engine.validation import Validator
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.settings import Task
 from pcnet_cli.workers import run_ahead
-from pcnet_cli.workspace import CHECKPOINT_FILE
+from pcnet_cli.workspace import CHECKPOINT_FILE, MODEL_FILE
 
 log = logging.getLogger(__name__)
 
@@ -37,38 +36,32 @@ MARKS = 100
 """Rows of metrics, besides those of the validations."""
 SAMPLE_MINUTES = 3
 """Unless told otherwise, training on a bundled sample takes no longer than this."""
-CHECKPOINT_SECONDS = 5
+CHECKPOINT_SECONDS, TRAINED_PER_SAVED = 5, 50
+"""The least time between checkpoints, and how many times as long as one takes."""
 MOST_LOADERS = 6
 
 
-@dataclass(frozen=True)
-class Status:
-    done: float
-    """The share of the schedule."""
-    epoch: float
-    loss: float
-    samples_per_second: float
-    seconds_left: float
-    validation: float | None
-    """Set only when it has just been measured."""
-
-
 class Trainer:
-    def __init__(self, run: Run, device: torch.device) -> None:
+    def __init__(self, run: Run, device: torch.device, team: Team | None = None) -> None:
         self.started = time.monotonic() - run.state.seconds
         self.run, self.device, self.state = run, device, run.state
-        request, card, self.schedule = run.state.request, run.state.card, run.state.recipe.schedule
+        self.team = team = team or Team(device)
+        request, card, own = run.state.request, run.state.card, run.state.recipe.schedule
+        self.schedule = own.model_copy(update={"batch_size": own.batch_size * team.size})
+        self.slots = slice(team.rank * own.batch_size, (team.rank + 1) * own.batch_size)
         self.seed = request.seed or 0
         train, val = (run.dataset.split(name, request.test) for name in ("train", "val"))
         if not self.schedule.validation:
             train, val = train + val, []
         self.sampler = sampler_for(run.state.recipe, run.dataset, train, card.sampling, self.seed)
-        self.validator = Validator(run.dataset, val, card, device) if val else None
+        self.validator = Validator(run.dataset, val, card, device) if val and team.leads else None
         self.steps_per_epoch = math.ceil(self.sampler.samples_per_epoch / self.schedule.batch_size)
         is_demonstration = card.trained_on.is_sample and not request.epochs
         self.seconds = 60 * (request.minutes or (SAMPLE_MINUTES if is_demonstration else math.inf))
         self.steps = (request.epochs or (math.inf if request.minutes else self.schedule.epochs)) * self.steps_per_epoch
         self.validation_seconds = 0.0
+        self.done = 0.0
+        """The share of the schedule, by the leader's clock."""
         self.loaders = min(1 if device.type == "cpu" else MOST_LOADERS, torch.get_num_threads() - 1)
 
         torch.manual_seed(self.seed)
@@ -84,31 +77,47 @@ class Trainer:
                 self._restore(run.tensors)
             except (KeyError, RuntimeError, ValueError) as error:
                 raise damaged(run.folder / CHECKPOINT_FILE) from error
+        self.shared = team.sharing(self.network)
 
     def train(self, on_status: Callable[[Status], None] = lambda status: None) -> Path:
         """Train to the end of the schedule, and write the weights that did best on the validation split."""
-        if self.state.fallback and self.state.parent_score is None:
-            self._score_parent(self.state.fallback)
-        self._warm_up()
-        state, done, recent = self.state, self.done, _Recent(self.state.step, self.done)
-        checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
+        with self.run.claim:
+            if self.validator and self.state.fallback and self.state.parent_score is None:
+                self._score_parent(self.state.fallback)
+            self._warm_up()
+            self._follow_schedule(on_status)
+            return self._finish() if self.team.leads else self.run.folder / MODEL_FILE
+
+    def _follow_schedule(self, on_status: Callable[[Status], None]) -> None:
+        self._agree()
+        state, recent = self.state, Recent(self.state.step, self.done)
+        checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS if self.team.leads else math.inf
         with closing(run_ahead(self._load, itertools.count(state.step), self.loaders)) as batches:
             while state.validations < len(VALIDATION_POINTS):
-                if loaded := next(batches):
-                    recent.add_loss(self._step(*loaded))
+                before, loaded = self.done, next(batches)
+                # A step needs every process, so if one has found no labelled point, all skip it.
+                loss = self._step(*loaded) if not self._agree(loaded is None) and loaded else None
                 state.step += 1
-                before, done = done, self.done
-                due = sum(point <= done for point in VALIDATION_POINTS)
+                mean_loss = self._agree(loss or 0)
+                if self.team.leads and not math.isfinite(mean_loss):
+                    name = self.run.folder.name
+                    raise InputError(f"{name} has diverged. Train anew with a lower --set learning_rate.")
+                if loss is not None:
+                    recent.add_loss(mean_loss)
+                due = sum(point <= self.done for point in VALIDATION_POINTS)
                 score = self._validate(due) if due > state.validations else None
-                rate, left = recent.pace(state.step, done)
+                rate, left = recent.pace(state.step, self.done)
                 epoch = state.step / self.steps_per_epoch
-                status = Status(done, epoch, recent.loss, rate * self.schedule.batch_size, left, score)
-                if score is not None or int(done * MARKS) > int(before * MARKS):
+                status = Status(self.done, epoch, recent.loss, rate * self.schedule.batch_size, left, score)
+                if score is not None or int(self.done * MARKS) > int(before * MARKS):
                     self._mark(status)
                 if (now := time.monotonic()) > checkpoint_due:
                     self._save()
-                    checkpoint_due = now + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - now))
+                    checkpoint_due = now + max(CHECKPOINT_SECONDS, TRAINED_PER_SAVED * (time.monotonic() - now))
                 on_status(status)
+
+    def _finish(self) -> Path:
+        state = self.state
         state.seconds = time.monotonic() - self.started
         if state.fallback:
             lacking = [name for name in state.card.classes.names if name not in state.fallback.classes.names]
@@ -118,9 +127,13 @@ class Trainer:
             )
         return self.run.finish(self.best or self.network.state_dict())
 
-    @property
-    def done(self) -> float:
-        """The share of the schedule: of its steps, or of its time less what the last validation will take."""
+    def _agree(self, value: float = 0) -> float:
+        """Every process learns how much of the schedule is done, and the mean of their values."""
+        self.done, total = self.team.sum(self._share_done() * self.team.leads, value)
+        return total / self.team.size
+
+    def _share_done(self) -> float:
+        """Of the schedule's steps, or of its time less what the last validation will take."""
         idle = self.state.idle_seconds
         spent = time.monotonic() - self.started - idle + self.validation_seconds
         # A first run compiles. If that has eaten most of a short budget, overrunning beats an untrained model.
@@ -134,25 +147,30 @@ class Trainer:
         log.info("Before fine-tuning, %s has a validation mIoU of %.1f.", self.state.card.parent, 100 * score)
 
     def _warm_up(self) -> None:
-        """Compile on a copy of the network, so that the schedule starts when the learning does."""
+        """A pass that changes nothing, so that the schedule starts when the learning does.
+
+        It compiles, and lets a team settle the order in which it adds up gradients, alike in a resumed run.
+        """
         [loaded] = run_ahead(self._load, [0], self.loaders)
-        if loaded:
-            logits_of(copy.deepcopy(self.network), *loaded[:2], self.schedule.bfloat16).sum().backward()
+        if not self._agree(loaded is None) and loaded:
+            before = self._weights()
+            logits_of(self.shared, *loaded[:2], self.schedule.bfloat16).sum().backward()
+            self.network.load_state_dict(before)
         self.state.idle_seconds += time.monotonic() - self.started - self.state.seconds
 
     def _load(self, step: int) -> tuple[Batch, Any, Tensor] | None:
-        if drawn := self.sampler.batch(step, self.schedule.batch_size, self.device):
+        if drawn := self.sampler.batch(step, self.schedule.batch_size, self.device, self.slots):
             return drawn[0], self.network.structure(drawn[0]), drawn[1]
         return None
 
     def _step(self, batch: Batch, structure: Any, labels: Tensor) -> float:
-        torch.manual_seed(hash((self.seed, self.state.step)))  # dropout is then the same in a resumed run
+        torch.manual_seed(hash((self.seed, self.state.step)) + self.team.rank)  # the same dropout in a resumed run
         for group in self.optimizer.param_groups:
             group["lr"] = self._learning_rate()
         for norm in self.norms:
             norm.train(not self.schedule.settling or self.done < 1 - self.schedule.settling)
             norm.momentum = norm_momentum(self.schedule, self.state.step)
-        logits = logits_of(self.network, batch, structure, self.schedule.bfloat16)
+        logits = logits_of(self.shared, batch, structure, self.schedule.bfloat16)
         loss = labelling_loss(
             logits, labels, self.class_weights, self.schedule.iou_loss, self.schedule.smoothing, self.allowed
         )
@@ -161,9 +179,7 @@ class Trainer:
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
-        if not math.isfinite(value := loss.item()):
-            raise InputError(f"{self.run.folder.name} has diverged. Train anew with a lower --set learning_rate.")
-        return value
+        return loss.item()
 
     def _learning_rate(self) -> float:
         return learning_rate(self.schedule, self.state.step, min(1, self.done + 0.5 / self.steps))
@@ -189,8 +205,11 @@ class Trainer:
         self.validation_seconds = time.monotonic() - began
         if card.validation_score is None or score >= card.validation_score:
             card.validation_score, state.fallback = score, None
-            self.best = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+            self.best = self._weights()
         return score
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
 
     def _save(self) -> None:
         self.state.seconds = time.monotonic() - self.started
@@ -206,24 +225,3 @@ class Trainer:
         self.best = groups.pop("best", {})
         moments = {int(index): values for index, values in groups.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-
-
-class _Recent:
-    """The loss and the pace of the last steps, for display."""
-
-    def __init__(self, step: int, done: float) -> None:
-        self.losses: deque[float] = deque(maxlen=50)
-        self.marks = deque([(time.monotonic(), step, done)], maxlen=200)
-
-    def add_loss(self, loss: float) -> None:
-        self.losses.append(loss)
-
-    @property
-    def loss(self) -> float:
-        return sum(self.losses) / max(1, len(self.losses))
-
-    def pace(self, step: int, done: float) -> tuple[float, float]:
-        """Steps per second, and seconds left."""
-        self.marks.append((time.monotonic(), step, done))
-        seconds, steps, gained = (max(1e-9, b - a) for a, b in zip(self.marks[0], self.marks[-1], strict=True))
-        return steps / seconds, (1 - done) * seconds / gained

@@ -56,21 +56,44 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(workspace, monke
     assert run.state.step > 0
     resumed = Trainer(run, CPU).train()
     assert resumed.read_bytes() == Trainer(new_run(workspace, request(epochs=3)), CPU).train().read_bytes()
-    assert sorted(path.name for path in resumed.parent.iterdir()) == ["metrics.csv", "model.safetensors"]
+    assert sorted(path.name for path in resumed.parent.iterdir()) == ["metrics.csv", "model.safetensors", "run.json"]
     assert metrics_of(resumed) == metrics_of(workspace.model("psicnn-2"))
 
 
 def test_resuming_never_starts_over_silently(workspace, monkeypatch):
-    with pytest.raises(InputError, match="no unfinished run"):
-        resumed_run(workspace, request())
     stop_halfway(workspace, monkeypatch)
     with pytest.raises(InputError, match="epochs 3, not 4"):
         resumed_run(workspace, request(epochs=4))
+    with pytest.raises(InputError, match="processes 1, not 2"):
+        resumed_run(workspace, request(processes=2))
     with pytest.raises(InputError, match="not finished"):
         workspace.model("psicnn")
     os.truncate(workspace.runs.folder / "psicnn" / "checkpoint.safetensors", 3000)
     with pytest.raises(InputError, match="damaged"):
         resumed_run(workspace, request())
+
+
+def test_resuming_takes_a_finished_run_only_for_the_command_that_made_it(workspace, caplog):
+    Trainer(new_run(workspace, request(epochs=1)), CPU).train()
+    assert resumed_run(workspace, request(epochs=1)).is_finished
+    assert resumed_run(workspace, Request(network="psicnn")).is_finished
+    with pytest.raises(InputError, match="epochs 1, not 2"):
+        resumed_run(workspace, request(epochs=2), "psicnn")
+    assert not caplog.text
+    assert resumed_run(workspace, request()).folder.name == "psicnn-2"
+    assert "'psicnn-2' starts from the beginning" in caplog.text
+
+
+def test_resuming_passes_over_a_run_that_is_alive(workspace, monkeypatch):
+    monkeypatch.setattr("pcnet_cli.workspace.CLAIM_SECONDS", 0)
+    stopped, alive = new_run(workspace, request()), new_run(workspace, request())
+    stopped.claim.close()
+    with alive.claim, (resumed := resumed_run(workspace, request())).claim:
+        assert resumed.folder == stopped.folder
+        for name in (None, "psicnn", "psicnn-2"):
+            with pytest.raises(InputError, match="Another command is training"):
+                resumed_run(workspace, request(), name)
+        assert resumed_run(workspace, request(seed=1)).folder.name == "psicnn-3"
 
 
 @pytest.mark.parametrize(("minutes", "step_seconds"), [(1, 3), (None, 9)], ids=["asked for", "on a sample"])
