@@ -21,13 +21,15 @@ class Source:
     """The file, or the folder of files, that it is read from."""
     split: SplitName
     read: Callable[[], tuple[Iterable[Cloud], int]]
-    """Its chunks, and its number of points."""
+    """Its chunks, each with `xyz` in metres and `codes`, and its number of points."""
     group: str | None = None
     """Scans of one group show the same place, so validation takes all of them or none."""
 
 
 @dataclass(frozen=True)
 class Blocks:
+    """How scans are cut for a network. Lengths are in metres."""
+
     side: float
     height: float | None = None
     """Each scan's heights are scaled so that it is this high. None keeps them true."""
@@ -37,15 +39,20 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Kind:
+    """A layout of labelled scans."""
+
     find: Callable[[Path, Hints], list[Source]]
-    where_from: str
+    """Lists the scans of a source folder."""
+    where_from: str = ""
     """For those who have only the sample."""
-    network: str
+    network: str = "psiunet"
     """The one to suggest."""
-    sample_scan: str
+    sample_scan: str = "tile.laz"
     """An unlabelled scan among the sample data that a model of this kind suits."""
     classes: Classes | None = None
+    """None takes each code that occurs."""
     blocks: Blocks | None = None
+    """None works them out from the data."""
     has_small_scans: bool = False
     """Whether validation takes whole scans, however few there are."""
 
@@ -77,10 +84,12 @@ class Collection:
 
 @dataclass(frozen=True)
 class ShapeKind:
+    """A layout of whole shapes. The fields that a `Kind` has too mean the same."""
+
     find: Callable[[Path, Hints], Collection]
-    where_from: str
-    network: str
-    sample_scan: str
+    where_from: str = ""
+    network: str = "psicnn"
+    sample_scan: str = "chair.off"
     categories: tuple[Category, ...] | None = None
     """A benchmark's, in its own order. None takes those of the shapes."""
 
