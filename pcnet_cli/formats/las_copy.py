@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import laspy
 import numpy as np
-from laspy.header import Version
 from laspy.vlrs.known import ExtraBytesStruct
 
 from pcnet_cli.cloud import Array
@@ -13,6 +12,8 @@ from pcnet_cli.formats import las_records as records
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las import LasScan
 from pcnet_cli.formats.las_draft import Draft, ExtraField, rows_of
+from pcnet_cli.formats.las_header import CRS_IS_WKT, WAVEFORMS_BESIDE
+from pcnet_cli.formats.las_records import Record
 
 logger = logging.getLogger(__name__)
 
@@ -20,53 +21,43 @@ MAX_LEGACY_CODE = 31
 SUCCESSOR_OF_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
 DEGREES_PER_ANGLE_STEP = 0.006
 # These describe how the source is laid out, or are written anew.
-NOT_COPIED = (
-    records.LASZIP,
-    records.COPC_INFO,
-    records.COPC_HIERARCHY,
-    records.EXTRA_BYTES,
-    records.STAMP,
-    records.LEGEND,
-)
+NOT_COPIED = (records.LASZIP, records.COPC_INFO, records.COPC_HIERARCHY, records.STAMP, records.LEGEND)
+CRS_RECORDS = (records.WKT, records.GEO_KEYS, records.GEO_DOUBLES, records.GEO_TEXT)
 # An untyped field keeps its size where others keep flags, and laspy takes 8 and 16 for "scaled".
 MAX_UNTYPED_SIZE = 7
 
 
 def draft_from_las(job: Labelling, scan: LasScan) -> Draft:
-    header = scan.header.copy()
+    with scan.reading(), scan.path.open("rb") as stream:
+        header, _, padding = records.read_front(stream)
     vlrs, evlrs = records.without(scan.vlrs, *NOT_COPIED), records.without(scan.evlrs, *NOT_COPIED)
-    format_id = header.point_format.id
-    top_code = max(job.classes.written_codes.max(), job.prediction.labels.max())
+    format_id, top_code = scan.header.point_format.id, job.classes.written_codes.max()
     if top_code > MAX_LEGACY_CODE and format_id in SUCCESSOR_OF_FORMAT:
         old_id, format_id = format_id, SUCCESSOR_OF_FORMAT[format_id]
         message = "%s has point format %d, which cannot hold class %d. The output is LAS 1.4, point format %d."
         logger.warning(message, scan.path, old_id, top_code, format_id)
-        header.global_encoding.wkt = True
-        vlrs = _with_wkt(vlrs, scan)
-    version = max(header.version, _oldest_version(format_id, bool(evlrs)))
-    header.set_version_and_point_format(version, laspy.PointFormat(format_id))
+        header.fields["minor"], header.fields["legacy_count"] = max(header.minor, 4), 0
+        header.fields["encoding"] |= CRS_IS_WKT
+        vlrs, evlrs = _with_wkt(vlrs, evlrs, scan)
+    if header.fields["encoding"] & WAVEFORMS_BESIDE and (waveforms := scan.path.with_suffix(".wdp")).exists():
+        logger.warning("%s holds the waveforms. Copy it beside the output, under that one's name.", waveforms)
     rows = (_rows_in_format(points, format_id) for points in scan.point_records())
-    extra_fields = list(_extra_fields(scan, start=header.point_format.size))
-    return Draft(header, job.paired_with(rows), vlrs, evlrs, extra_fields)
+    extra_fields = list(_extra_fields(scan, start=laspy.PointFormat(format_id).size))
+    return Draft(header, format_id, job.paired_with(rows), vlrs, evlrs, extra_fields, padding)
 
 
-def _oldest_version(format_id: int, has_evlrs: bool) -> Version:
-    """The first version in which laspy can write these."""
-    return Version(1, 4 if has_evlrs or format_id >= 6 else 1 + format_id // 2)
-
-
-def _with_wkt(vlrs: list[laspy.VLR], scan: LasScan) -> list[laspy.VLR]:
+def _with_wkt(vlrs: list[Record], evlrs: list[Record], scan: LasScan) -> tuple[list[Record], list[Record]]:
     """Point formats from 6 on state their coordinate system as WKT, not as GeoTIFF keys."""
     system = scan.coordinate_system
-    if system.of_wkt or not system.keys:
-        return vlrs
+    if system.of_wkt or not system.identity:
+        return vlrs, evlrs
     if wkt := system.keys_as_wkt():
-        others = records.without(vlrs, records.WKT, records.GEO_KEYS, records.GEO_DOUBLES, records.GEO_TEXT)
-        return [*others, laspy.VLR(*records.WKT, "Coordinate system", wkt.encode() + b"\0")]
+        stated = Record.new(records.WKT, "Coordinate system", wkt.encode() + b"\0")
+        return [*records.without(vlrs, *CRS_RECORDS), stated], records.without(evlrs, *CRS_RECORDS)
     logger.warning(
         "The coordinate system of %s stays as GeoTIFF keys, which some programs ignore in LAS 1.4.", scan.path
     )
-    return vlrs
+    return vlrs, evlrs
 
 
 def _rows_in_format(points: laspy.PackedPointRecord, format_id: int) -> Array:

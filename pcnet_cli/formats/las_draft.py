@@ -8,6 +8,8 @@ import numpy as np
 from laspy.vlrs.known import ExtraBytesStruct
 
 from pcnet_cli.cloud import Array, Prediction
+from pcnet_cli.formats.las_header import Header
+from pcnet_cli.formats.las_records import Record
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,16 @@ class ExtraField:
 class Draft:
     """Everything but labels, confidence and stamp."""
 
-    header: laspy.LasHeader
-    """Its point format has the standard fields only."""
+    header: Header
+    """Its sizes, places, counts and bounds are yet to be set."""
+    format_id: int
     chunks: Iterator[tuple[Array, Prediction]]
     """(N, size) uint8 point records, with the labels that they are to get."""
-    vlrs: Sequence[laspy.VLR]
-    evlrs: Sequence[laspy.VLR] = ()
+    vlrs: Sequence[Record]
+    evlrs: Sequence[Record] = ()
     extra_fields: Sequence[ExtraField] = ()
+    padding: bytes = b""
+    """What lies between the records and the points."""
 
 
 def rows_of(points: laspy.PackedPointRecord) -> Array:

@@ -9,12 +9,12 @@ from laspy.vlrs.known import ExtraBytesStruct
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.formats.las_draft import rows_of
-from pcnet_cli.formats.las_records import extra_descriptors
+from pcnet_cli.formats.las_records import Record, extra_descriptors
 
 Reader = Callable[[laspy.PackedPointRecord], Array]
 
 
-def field_readers(header: laspy.LasHeader, records: list[laspy.VLR]) -> dict[str, Reader]:
+def field_readers(header: laspy.LasHeader, records: list[Record]) -> dict[str, Reader]:
     """The standard fields, and the extra dimensions that hold one number."""
     point_format = header.point_format
     readers: dict[str, Reader] = {name: partial(_standard, name) for name in point_format.standard_dimension_names}

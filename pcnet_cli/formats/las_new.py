@@ -1,5 +1,6 @@
 """The draft of a LAS output whose source is another format."""
 
+import io
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from pcnet_cli.formats.carried import kept_columns
 from pcnet_cli.formats.fields import RETURNS, RGB, XYZ
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las_draft import Draft, rows_of
+from pcnet_cli.formats.las_header import Header
 from pcnet_cli.formats.scan import Scan
 from pcnet_cli.formats.table import TableScan
 from pcnet_cli.formats.units import units_to_text
@@ -67,8 +69,10 @@ def draft_from_clouds(job: Labelling) -> Draft:
     header.global_encoding.wkt = True  # these point formats require the flag, even without a WKT
     header.offsets = np.floor(survey.low)
     header.scales = _scales(survey.high - header.offsets, scan)
-    units = laspy.VLR(*las_records.UNITS, "Metres per unit: xy, z", units_to_text(scan.units).encode())
-    return Draft(header, _chunks(job, header, survey), [units] if scan.units_known else [])
+    header.write_to(packed := io.BytesIO())
+    units = las_records.Record.new(las_records.UNITS, "Metres per unit: xy, z", units_to_text(scan.units).encode())
+    vlrs = [units] if scan.units_known else []
+    return Draft(Header(packed.getvalue()), header.point_format.id, _chunks(job, header, survey), vlrs)
 
 
 def _scales(extent: Array, scan: Scan) -> Array:

@@ -1,7 +1,5 @@
 """Small scans written by other libraries, and short ways to label them."""
 
-import struct
-
 import laspy
 import numpy as np
 import pye57
@@ -46,8 +44,17 @@ def wkt_record(text):
 
 
 def keys_record(keys):
-    entries = [(1, 1, 0, len(keys)), *((key, 0, 1, value) for key, value in keys.items())]
-    return laspy.VLR("LASF_Projection", 34735, "", b"".join(struct.pack("<4H", *entry) for entry in entries))
+    return keys_records(keys)[0]
+
+
+def keys_records(keys):
+    """The GeoTIFF keys, and the record of those that are floats."""
+    doubles, entries = [], [(1, 1, 0, len(keys))]
+    for key, value in sorted(keys.items()):
+        entries.append((key, 34736, 1, len(doubles)) if isinstance(value, float) else (key, 0, 1, value))
+        doubles += [value] * isinstance(value, float)
+    contents = {34735: np.array(entries, "<u2"), 34736: np.array(doubles, "<f8")}
+    return [laspy.VLR("LASF_Projection", kind, "", content.tobytes()) for kind, content in contents.items()]
 
 
 def write_ply(path, xyz=XYZ, text=False, byte_order="<", before=(), after=(), comments=(), **properties):

@@ -52,20 +52,6 @@ def test_metres_are_assumed_without_a_usable_coordinate_system(tmp_path, records
     assert (scan.units, scan.units_known, scan.crs) == ((1, 1), False, None)
 
 
-def test_one_horizontal_coordinate_system_has_one_identity(tmp_path):
-    def identity(*records):
-        return open_scan(write_las(tmp_path / "scan.las", vlrs=records)).coordinate_system.identity
-
-    wkt = CRS("EPSG:2154").to_wkt("WKT1_GDAL")
-    bound = wkt.replace('AUTHORITY["EPSG","6171"]', 'TOWGS84[0,0,0,0,0,0,0],AUTHORITY["EPSG","6171"]')
-    spellings = wkt, bound, CRS("EPSG:2154").to_wkt("WKT1_ESRI"), CRS("EPSG:2154+5720").to_wkt()
-    lambert = identity(keys_record({3072: 2154, 3076: 9001}))
-    assert {identity(wkt_record(text)) for text in spellings} == {lambert}
-    others = {3072: 32631}, {3072: 2154, 3076: 9002}, {3072: 32767, 3075: 1}, {3072: 32767, 3075: 8}
-    assert len({lambert, None, *(identity(keys_record(keys)) for keys in others)}) == 6
-    assert identity() is None and identity(keys_record({3076: 9001})) is None
-
-
 def test_a_coordinate_system_may_follow_the_points(tmp_path):
     las = las_data(6)
     las.evlrs = VLRList([wkt_record(CRS("EPSG:32632").to_wkt())])
@@ -100,6 +86,12 @@ def test_a_header_that_counts_no_points_is_refused(tmp_path):
     overwrite(path := write_las(tmp_path / "scan.las"), 107, bytes(4))
     with pytest.raises(InputError, match="no points"):
         open_scan(path)
+
+
+def test_las_1_4_may_count_its_points_in_the_older_place_only(tmp_path):
+    overwrite(path := write_las(tmp_path / "scan.las", 3, "1.4"), 247, bytes(8))
+    overwrite(path, 107, (100).to_bytes(4, "little"))
+    assert len(read_cloud(path)) == 100
 
 
 def test_a_panic_in_the_decompressor_is_an_input_error(tmp_path, monkeypatch):

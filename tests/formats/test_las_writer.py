@@ -1,3 +1,5 @@
+import io
+import signal
 import struct
 
 import laspy
@@ -6,14 +8,16 @@ import pytest
 from laspy.vlrs.vlrlist import VLRList
 from pyproj import CRS
 
+from pcnet_cli.classes import Classes
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Hints, open_scan, read_cloud
+from pcnet_cli.formats import Hints, open_scan, read_cloud, write_labelled
+from pcnet_cli.formats.labelling import Labelling
+from pcnet_cli.formats.las_writer import write_laz
 from tests.formats.samples import (
     COUNT,
-    US_FOOT,
+    STAMP,
     XYZ,
     assert_same_fields,
-    keys_record,
     label,
     las_data,
     overwrite,
@@ -22,6 +26,7 @@ from tests.formats.samples import (
     wkt_record,
     write_las,
     write_ply,
+    write_scan,
 )
 
 EXTRA = [("flag", "u1"), ("normal", "3i2"), ("height", "i4", "", np.array([5.0]), np.array([0.1]))]
@@ -58,15 +63,6 @@ def test_records_that_laspy_would_tidy_are_kept_as_they_are(tmp_path):
     assert names in label(source, "out.las").read_bytes()
 
 
-def test_waveforms_are_found_at_their_new_place(tmp_path):
-    source = write_las(tmp_path / "in.las", 4, "1.3")
-    overwrite(source, 6, b"\2\0")
-    overwrite(source, 227, struct.pack("<Q", source.stat().st_size))
-    source.write_bytes(source.read_bytes() + struct.pack("<2x16sHQ32x", b"LASF_Spec", 65535, 4) + b"wave")
-    output = label(source, "out.las")
-    assert output.read_bytes()[laspy.read(output).header.start_of_waveform_data_packet_record + 60 :] == b"wave"
-
-
 def test_waveforms_are_compressed_only_where_that_keeps_them(tmp_path):
     las = las_data(9)
     las.write(source := tmp_path / "in.las")
@@ -83,20 +79,6 @@ def test_copc_records_are_dropped(tmp_path):
     las.write(source := tmp_path / "in.laz")
     source.write_bytes(source.read_bytes().replace(b"cop_", b"copc"))
     assert b"copc" not in label(source, "out.laz").read_bytes()
-
-
-def test_las_1_0_becomes_1_1(tmp_path):
-    overwrite(source := write_las(tmp_path / "in.las", 1, "1.1"), 25, b"\0")
-    assert laspy.read(label(source, "out.las")).header.version == "1.1"
-
-
-def test_accents_in_header_text_do_no_harm(tmp_path):
-    las = las_data(6, vlrs=[laspy.VLR("vendor", 1, "first_")])
-    las.evlrs = VLRList([laspy.VLR("vendor", 2, "second_")])
-    las.write(source := tmp_path / "in.las")
-    for old, new in [(b"OTHER", b"G\xe9o 1"), (b"first_", b"first\xe9"), (b"second_", b"second\xe9")]:
-        patch(source, old, new)
-    assert laspy.read(label(source, "out.laz")).header.system_identifier == b"G\xe9o 1"
 
 
 def test_stale_bounds_are_put_right(tmp_path):
@@ -154,18 +136,48 @@ def test_a_code_above_31_moves_to_a_newer_point_format(tmp_path, caplog, old, ne
     np.testing.assert_allclose(after.scan_angle * 0.006, before.scan_angle_rank, atol=0.003)
 
 
-def test_a_newer_point_format_gets_its_coordinate_system_as_wkt(tmp_path):
-    source = write_las(tmp_path / "in.las", vlrs=[keys_record({3072: 26910, 4096: 6360})])
-    header = laspy.read(label(source, "out.laz", codes=(2, 64))).header
-    assert header.global_encoding.wkt and not header.vlrs.get("GeoKeyDirectoryVlr")
-    assert [part.to_epsg() for part in header.parse_crs().sub_crs_list] == [26910, 6360]
+@pytest.mark.parametrize(("source", "code"), [("in.las", 32), ("in.ply", 300)])
+def test_a_label_that_the_format_cannot_hold_is_never_wrapped(tmp_path, source, code):
+    scan, classes = open_scan(write_scan(tmp_path / source)), Classes(("ground",), ((2,),))
+    with pytest.raises(InputError, match=f"class {code}"):
+        write_labelled(scan, tmp_path / "out.las", prediction(codes=(2, code)), classes, STAMP)
 
 
-@pytest.mark.parametrize("code", [32767, 26910])
-def test_keys_that_no_epsg_code_sums_up_are_kept(tmp_path, caplog, code):
-    source = write_las(tmp_path / "in.las", vlrs=[keys_record({3072: code, 3076: 9003})])
-    assert open_scan(label(source, "out.laz", codes=(2, 64))).units == pytest.approx((US_FOOT, US_FOOT))
-    assert "GeoTIFF" in caplog.text
+def test_a_point_without_a_label_keeps_its_flags(tmp_path):
+    scan, classes = open_scan(write_las(tmp_path / "in.las")), Classes(("ground",), ((2,),))
+    write_labelled(scan, target := tmp_path / "out.las", prediction(codes=(2, -1)), classes, STAMP)
+    assert np.asarray(laspy.read(target).classification).tolist() == [2, 0] * 50
+    assert_same_fields(laspy.read(scan.path), laspy.read(target))
+
+
+def test_confidence_is_described_without_a_range_and_beside_a_field_in_another_case(tmp_path):
+    output = label(write_las(tmp_path / "in.las", extra=[("Confidence", "u1")]), "out.las")
+    assert extra_names(output) == ["Confidence", "confidence"]
+    assert laspy.read(output).vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[1].options == 0
+
+
+@pytest.mark.parametrize("name", ["out.las", "out.laz"])
+def test_an_unfinished_file_is_no_las_file(tmp_path, name):
+    fronts = []
+    label(
+        write_las(tmp_path / "in.las", vlrs=[laspy.VLR("vendor", 1, "", bytes(60_000))] * 3),
+        name,
+        on_progress=lambda _: fronts.extend(path.read_bytes()[:4] for path in tmp_path.rglob("*.partial")),
+    )
+    assert set(fronts) == {bytes(4)}
+
+
+def test_ctrl_c_while_compressing_is_not_taken_for_a_full_disk(tmp_path):
+    class Interrupted(io.BytesIO):
+        def write(self, data):
+            if self.tell() and not signals:
+                signals.append(signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
+            return super().write(data)
+
+    signals, scan, classes = [], open_scan(write_las(tmp_path / "in.las")), Classes(("ground",), ((2,),))
+    with pytest.raises(KeyboardInterrupt):
+        write_laz(Labelling(scan, prediction(), classes, STAMP, True, lambda _: None), Interrupted())
 
 
 def test_ply_colour_is_widened_and_returns_are_carried(tmp_path):

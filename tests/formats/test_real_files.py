@@ -5,7 +5,6 @@ import re
 import shutil
 from pathlib import Path
 
-import laspy
 import numpy as np
 import pye57
 import pypcd4
@@ -15,23 +14,20 @@ from plyfile import PlyData
 
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import open_scan, read_cloud
-from tests.formats.samples import US_FOOT, assert_same_fields, label
+from tests.formats.las_differences import assert_same_bytes, assert_same_system_to_pdal, assert_same_to_pdal, needs_pdal
+from tests.formats.samples import US_FOOT, label
 
 DATA = os.environ.get("PCNET_DATA")
 pytestmark = pytest.mark.skipif(not DATA, reason="PCNET_DATA is not set")
 
 FOLDER = Path(DATA or "") / "formats"
 REFUSED = {"las/no-points.las": "no points", "ply/no_vertex.ply": "no points", "las/epsg_4326.las": "degrees"}
+WITH_WAVEFORMS = {"fullwave.laz", "simple1_3.las"}
+"""PDAL does not read their point formats."""
 
 
 def usable(kind):
     return sorted(path.name for path in FOLDER.glob(f"{kind}/*") if f"{kind}/{path.name}" not in REFUSED)
-
-
-def records(las):
-    rewritten = {("copc", 1), ("copc", 1000), ("LASF_Spec", 4), ("laszip encoded", 22204)}
-    found = {(vlr.user_id, vlr.record_id): vlr for vlr in [*las.vlrs, *(las.evlrs or [])]}
-    return {(kind, vlr.record_data_bytes()) for kind, vlr in found.items() if kind not in rewritten}
 
 
 @pytest.fixture(autouse=True)
@@ -41,12 +37,24 @@ def small_chunks(monkeypatch):
 
 @pytest.mark.parametrize("output", ["out.las", "out.laz"])
 @pytest.mark.parametrize("name", usable("las"))
-def test_las_keeps_every_field_and_record(tmp_path, name, output):
+def test_predict_changes_nothing_in_las_but_the_labels(pcnet, name, output):
+    assert pcnet("predict", FOLDER / "las" / name, "-o", output, "--force").status == 0
+    assert_same_bytes(FOLDER / "las" / name, Path(output))
+
+
+@needs_pdal
+@pytest.mark.parametrize("output", ["out.las", "out.laz"])
+@pytest.mark.parametrize("name", sorted(set(usable("las")) - WITH_WAVEFORMS))
+def test_pdal_finds_nothing_changed_but_the_labels(tmp_path, name, output):
     source = Path(shutil.copy(FOLDER / "las" / name, tmp_path))
-    before, after = laspy.read(source), laspy.read(label(source, output))
-    assert_same_fields(before, after, but=("classification", "confidence", "ExtraBytes"))
-    assert records(before) <= records(after)
-    np.testing.assert_allclose([after.header.mins, after.header.maxs], [before.xyz.min(axis=0), before.xyz.max(axis=0)])
+    assert_same_to_pdal(source, label(source, output))
+
+
+@needs_pdal
+@pytest.mark.parametrize("name", sorted(set(usable("las")) - WITH_WAVEFORMS))
+def test_pdal_finds_the_coordinate_system_after_a_change_of_format(tmp_path, name):
+    source = Path(shutil.copy(FOLDER / "las" / name, tmp_path))
+    assert_same_system_to_pdal(source, label(source, "out.laz", codes=(2, 64)))
 
 
 @pytest.mark.parametrize("name", usable("las"))
