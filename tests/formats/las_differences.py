@@ -72,10 +72,8 @@ def assert_same_bytes(source, output):
 
     kept = [_copied(records) for records in (before.vlrs, after.vlrs, before.evlrs, after.evlrs)]
     described = next((vlr for vlr in kept[0] if vlr.kind == (b"LASF_Spec", 4)), None)
-    if (
-        described
-        and (last := ExtraBytesStruct.from_buffer_copy(described.content[-DESCRIPTOR_SIZE:])).name == b"confidence"
-    ):
+    last = described and ExtraBytesStruct.from_buffer_copy(described.content[-DESCRIPTOR_SIZE:])
+    if last and last.name == b"confidence":
         described.content, before.rows = described.content[:-DESCRIPTOR_SIZE], before.rows[:, : -last.dtype().itemsize]
 
     label_bits = np.zeros(before.rows.shape[1], np.uint8)
@@ -146,9 +144,10 @@ def assert_same_system_to_pdal(source, output):
 
 
 def _system_to_pdal(path):
-    """The projection and units as PROJ parameters, and the vertical datum."""
+    """The projection and units as PROJ parameters, and the vertical datum. None without a projection."""
     report = subprocess.run(["pdal", "info", "--metadata", path], capture_output=True, check=True).stdout
     system = json.loads(report.decode(errors="replace"))["metadata"]["srs"]
     parameters = dict(word.partition("=")[::2] for word in system.get("proj4", "").split())
-    vertical = CRS(system["vertical"]).datum.name if system.get("vertical") and parameters else "unknown"
-    return parameters, vertical
+    if "+proj" not in parameters:
+        return None
+    return parameters, CRS(system["vertical"]).datum.name if system.get("vertical") else "unknown"

@@ -37,9 +37,9 @@ def small_chunks(monkeypatch):
 
 @pytest.mark.parametrize("output", ["out.las", "out.laz"])
 @pytest.mark.parametrize("name", usable("las"))
-def test_predict_changes_nothing_in_las_but_the_labels(pcnet, name, output):
-    assert pcnet("predict", FOLDER / "las" / name, "-o", output, "--force").status == 0
-    assert_same_bytes(FOLDER / "las" / name, Path(output))
+def test_no_byte_of_las_changes_but_for_the_labels(tmp_path, name, output):
+    source = Path(shutil.copy(FOLDER / "las" / name, tmp_path))
+    assert_same_bytes(source, label(source, output))
 
 
 @needs_pdal
