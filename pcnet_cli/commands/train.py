@@ -39,7 +39,7 @@ def train(
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Of all random draws.", show_default="0")
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with a run that was stopped.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with this command's run, or start it.")] = False,
     parent: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune a run, a model file or aerial.")
     ] = None,

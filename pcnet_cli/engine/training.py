@@ -62,7 +62,8 @@ class Trainer:
         self.validation_seconds = 0.0
         self.done = 0.0
         """The share of the schedule, by the leader's clock."""
-        self.loaders = min(1 if device.type == "cpu" else MOST_LOADERS, torch.get_num_threads() - 1)
+        threads = torch.get_num_threads()  # on a CPU, cutting a batch can be as much work as learning from it
+        self.loaders = min(MOST_LOADERS, threads // 2 if device.type == "cpu" else threads - 1)
 
         torch.manual_seed(self.seed)
         self.network = card.build().to(device)
