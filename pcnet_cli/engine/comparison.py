@@ -15,32 +15,72 @@ from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import NO_HINTS, Hints, Scan, find_scans, open_scan
-from pcnet_cli.progress import Advance, Progress, silent
+from pcnet_cli.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
 SAME_PLACE = 0.011
 """Another program may have rounded the coordinates to centimetres."""
+MAX_PAIRS = 1_000_000
+"""Of a true and a predicted label. Numbers of points or objects would fill the memory."""
+
+
+class Pairing:
+    """Counts the points of two files by their true and their predicted code."""
+
+    def __init__(self, true: Scan, found: Scan) -> None:
+        self.true, self.found, self._counts = true, found, Counter[int]()
+        if true.count != found.count:
+            raise self._mismatch(f"one has {true.count:,} points and the other {found.count:,}")
+
+    def add(self, expected: Cloud, given: Cloud) -> None:
+        """A chunk of each, in the files' own axes and units."""
+        if expected.codes is None or given.codes is None:
+            path = (self.true if expected.codes is None else self.found).path
+            raise InputError(f"{path} has no labels to compare. --label-field or --columns says where they are.")
+        if any(
+            (np.abs(one - other) > SAME_PLACE).any() for one, other in zip(expected.xyz.T, given.xyz.T, strict=True)
+        ):
+            raise self._mismatch("their coordinates differ")
+        keys = expected.codes.astype(np.int64) << 32 | (given.codes.astype(np.int64) + 2**31)
+        self._counts.update(count_values(keys if expected.withheld is None else keys[~expected.withheld]))
+        if len(self._counts) > MAX_PAIRS:
+            raise InputError(
+                f"{self.true.path} and {self.found.path} have too many different labels for them to be classes. "
+                "Name the right field with --label-field."
+            )
+
+    @property
+    def counts(self) -> Counter[tuple[int, int]]:
+        return Counter({(key >> 32, key % 2**32 - 2**31): count for key, count in self._counts.items()})
+
+    def _mismatch(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.true.path} and {self.found.path} must hold the same points in the same order, but {cause}."
+        )
 
 
 def compare(
     truth: Path, predicted: Path, classes: Classes | None = None, progress: Progress = silent, hints: Hints = NO_HINTS
 ) -> Confusion:
     """Two files, or two folders whose files share their names. By default each true label is a class."""
-    pairs = [
-        (open_scan(true, hints), open_predicted(found, hints)) for true, found in _pair_up(truth, predicted, hints)
-    ]
-    for true, found in pairs:
-        if true.count != found.count:
-            raise _mismatch(true, found, f"one has {true.count:,} points and the other {found.count:,}")
-    advance, counts = progress("Comparing", sum(true.count for true, _ in pairs)), Counter[tuple[int, int]]()
-    for true, found in pairs:
-        own = _count_pairs(true, found, advance)
-        counts.update(own if classes else _in_like_terms(own, true, found))
+    paths = _pair_up(truth, predicted, hints)
+    pairs = [Pairing(open_scan(true, hints), open_predicted(found, hints)) for true, found in paths]
+    advance = progress("Comparing", sum(pair.true.count for pair in pairs))
+    for pair in pairs:
+        for expected, given in zip(pair.true.chunks_in_file_units(), pair.found.chunks_in_file_units(), strict=True):
+            pair.add(expected, given)
+            advance(len(expected))
+    return confusion_of(pairs, classes, truth)
 
+
+def confusion_of(pairs: list[Pairing], classes: Classes | None, truth: Path) -> Confusion:
+    counts = Counter[tuple[int, int]]()
+    for pair in pairs:
+        counts.update(pair.counts if classes else _in_like_terms(pair.counts, pair.true, pair.found))
     true_codes = {code for code, _ in counts}
-    names = {code: name for true, _ in reversed(pairs) for code, name in true.names.items() if is_name(code)}
-    classes = classes or Classes.of_codes(true_codes, all(true.asprs for true, _ in pairs), names, truth)
+    names = {code: name for pair in reversed(pairs) for code, name in pair.true.names.items() if is_name(code)}
+    classes = classes or Classes.of_codes(true_codes, all(pair.true.asprs for pair in pairs), names, truth)
     if not classes.claims(true_codes):
         raise InputError(f"{truth} has no labelled points to score. Check --truth and --classes.")
     if unscored := true_codes - classes.claims(true_codes):
@@ -66,21 +106,6 @@ def as_true_name(name: str, true_codes: Container[int]) -> int:
     """The code of a predicted class's name, or of the first of `tree+shrub` if the truth lacks the whole."""
     whole = code_of_name(name)
     return whole if whole in true_codes else code_of_name(name.partition("+")[0])
-
-
-def _count_pairs(true: Scan, found: Scan, advance: Advance) -> Counter[tuple[int, int]]:
-    """Points by true and predicted code."""
-    counts = Counter[int]()
-    for expected, given in zip(true.chunks_in_file_units(), found.chunks_in_file_units(), strict=True):
-        if expected.codes is None or given.codes is None:
-            path = (true if expected.codes is None else found).path
-            raise InputError(f"{path} has no labels to compare. --label-field or --columns says where they are.")
-        if not _same_points(expected, given):
-            raise _mismatch(true, found, "their coordinates differ")
-        keys = expected.codes.astype(np.int64) << 32 | (given.codes.astype(np.int64) + 2**31)
-        counts.update(count_values(keys if expected.withheld is None else keys[~expected.withheld]))
-        advance(len(expected))
-    return Counter({(key >> 32, key % 2**32 - 2**31): count for key, count in counts.items()})
 
 
 def _in_like_terms(counts: Counter[tuple[int, int]], true: Scan, found: Scan) -> Counter[tuple[int, int]]:
@@ -114,11 +139,3 @@ def _pair_up(truth: Path, predicted: Path, hints: Hints) -> list[tuple[Path, Pat
             raise InputError(f"{predicted} has {len(matches)} scans named {name}. It needs one for each true file.")
         pairs.append((path, matches[0]))
     return pairs
-
-
-def _same_points(first: Cloud, second: Cloud) -> bool:
-    return not (np.abs(first.xyz - second.xyz) > SAME_PLACE).any()
-
-
-def _mismatch(true: Scan, found: Scan, cause: str) -> InputError:
-    return InputError(f"{true.path} and {found.path} must hold the same points in the same order, but {cause}.")

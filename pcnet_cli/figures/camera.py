@@ -56,6 +56,6 @@ class Camera:
     def project(self, xyz: Array) -> Array:
         """(3, N) in pixels: column, row, and how near the viewer."""
         axes = self.scale * self.view.axes
-        seen: Array = axes @ xyz.T
+        seen: Array = np.einsum("ij,nj->in", axes, xyz)  # BLAS would wake its threads for each small block
         seen += (np.array([*self.size, 0]) / 2 - axes @ self.centre)[:, None]
         return seen

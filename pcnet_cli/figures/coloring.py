@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 
 from pcnet_cli.classes import GREY, Classes, code_of_name
-from pcnet_cli.cloud import Array, Cloud
+from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.comparison import as_true_name
 from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.figures.spool import Points
 
 RIGHT, WRONG, UNSCORED = (205, 210, 215), (225, 20, 40), (135, 175, 215)
 
@@ -28,8 +30,8 @@ class Coloring:
     """What of the file the colours show."""
     heading: str
     legend: list[Entry]
-    paint: Callable[..., Array]
-    """(N, 3) from 0 to 255, given a chunk and the same chunk of the true file, if there is one."""
+    paint: Callable[[Any], Array]
+    """(N, 3) from 0 to 255, given spooled points."""
 
 
 def by_class(classes: Classes, found: Survey) -> Coloring:
@@ -38,37 +40,35 @@ def by_class(classes: Classes, found: Survey) -> Coloring:
     colors = [*map(tuple, classes.colors_of(classes.written_codes).tolist()), GREY]
     entries = map(Entry, colors, (*classes.names, "(no class)"), points.tolist())
     legend = [entry for entry in entries if entry.points]
-    return Coloring("classes", "Classes", legend, lambda chunk, *_: classes.colors_of(chunk.codes))
+    return Coloring("classes", "Classes", legend, lambda chunk: classes.colors_of(chunk.codes))
 
 
-def by_error(confusion: Confusion, points: int) -> Coloring:
+def by_error(confusion: Confusion, found: Survey) -> Coloring:
     classes, scores, right = confusion.classes, confusion.scores(), int(confusion.counts.trace())
 
-    def paint(chunk: Cloud, truth: Cloud) -> Array:
-        assert chunk.codes is not None and truth.codes is not None
-        given = classes.indices_of(_as_names(chunk, classes) if classes.by_name else chunk.codes)
-        true = classes.indices_of(truth.codes)
-        unscored = true < 0 if truth.withheld is None else (true < 0) | truth.withheld
-        return np.array([RIGHT, WRONG, UNSCORED], np.uint8).take(np.where(unscored, 2, given != true), axis=0)
+    def paint(chunk: Points) -> Array:
+        assert chunk.codes is not None and chunk.true_codes is not None
+        given = classes.indices_of(_as_names(chunk.codes, found.names, classes) if classes.by_name else chunk.codes)
+        true = classes.indices_of(chunk.true_codes)
+        return np.array([RIGHT, WRONG, UNSCORED], np.uint8).take(np.where(true < 0, 2, given != true), axis=0)
 
     legend = [Entry(RIGHT, "right", right), Entry(WRONG, "wrong", scores["points"] - right)]
-    if unscored := points - scores["points"]:
+    if unscored := found.points - scores["points"]:
         legend.append(Entry(UNSCORED, "not scored", unscored))
     heading = f"Errors: accuracy {scores['overall_accuracy']:.1%}, mIoU {scores['mean_iou']:.1%}"
     return Coloring("errors", heading, legend, paint)
 
 
-def _as_names(chunk: Cloud, true: Classes) -> Array:
-    assert chunk.codes is not None
-    renamed, true_codes = chunk.codes.copy(), set(map(code_of_name, true.names))
-    for code, name in chunk.names.items():
-        renamed[chunk.codes == code] = as_true_name(name, true_codes)
+def _as_names(codes: Array, names: dict[int, str], true: Classes) -> Array:
+    renamed, true_codes = codes.astype(np.int32), set(map(code_of_name, true.names))
+    for code, name in names.items():
+        renamed[codes == code] = as_true_name(name, true_codes)
     return renamed
 
 
 def by_own_color(found: Survey) -> Coloring:
     excess_bits = found.color_bits - 8
-    return Coloring("colours", "No labels: its own colours", [], lambda chunk, *_: chunk.color >> excess_bits)
+    return Coloring("colours", "No labels: its own colours", [], lambda chunk: chunk.color >> excess_bits)
 
 
 def by_height(sample: Array, metres_per_unit: float) -> Coloring:
@@ -83,4 +83,4 @@ def by_height(sample: Array, metres_per_unit: float) -> Coloring:
     levels = np.unique(np.linspace(low, high, 6))
     names = [f"z = {level / metres_per_unit:,.2f}" for level in levels]
     legend = list(map(Entry, map(tuple, colors_of(levels).tolist()), names))
-    return Coloring("heights", "No labels: coloured by height", legend, lambda chunk, *_: colors_of(chunk.xyz[:, 2]))
+    return Coloring("heights", "No labels: coloured by height", legend, lambda chunk: colors_of(chunk.xyz[:, 2]))

@@ -46,6 +46,13 @@ def bead_radius(camera: Camera, spacing: float | None) -> float:
     return float(np.clip(1.1 * (spacing or math.inf) * camera.scale, *RADII))
 
 
+def packed(colors: Array) -> Array:
+    """One integer for each of (N, 3) colours."""
+    red, green, blue = colors.T.astype(np.int32, order="C")
+    bits: Array = red | green << 8 | blue << 16
+    return bits
+
+
 class Raster:
     def __init__(self, camera: Camera, radius: float) -> None:
         self.camera, self.radius = camera, FINE * radius
@@ -55,13 +62,22 @@ class Raster:
         self.cells = np.full((self.height + 2 * self.border, self.width + 2 * self.border), EMPTY)
 
     def add(self, xyz: Array, colors: Array) -> None:
-        column, row, nearness = FINE * self.camera.project(xyz)
-        inside = (column >= 0) & (column < self.width) & (row >= 0) & (row < self.height)
-        column, row = (values[inside].astype(np.int64) + self.border for values in (column, row))
-        steps = (DEPTH_STEPS * nearness[inside]).clip(-DEEPEST, DEEPEST).astype(np.int64)
-        red, green, blue = colors.T.astype(np.int32)
-        keys = steps << COLOR_BITS | (red | green << 8 | blue << 16)[inside]
-        np.maximum.at(self.cells.ravel(), row * self.cells.shape[1] + column, keys)
+        self.put(*self.locate(xyz), packed(colors))
+
+    def locate(self, xyz: Array) -> tuple[Array, Array]:
+        """Each finite point's cell, and its key but for the colour. Outside the picture, a key always loses."""
+        seen = self.camera.project(xyz)
+        seen *= np.array([[FINE], [FINE], [FINE * DEPTH_STEPS]])
+        inside = (seen[0] >= 0) & (seen[0] < self.width) & (seen[1] >= 0) & (seen[1] < self.height)
+        column, row, steps = seen.clip(-DEEPEST, DEEPEST, out=seen).astype(np.int64)
+        cells, keys = (row + self.border) * self.cells.shape[1] + (column + self.border), steps << COLOR_BITS
+        if not inside.all():
+            cells[~inside], keys[~inside] = 0, EMPTY - 2**COLOR_BITS
+        return cells, keys
+
+    def put(self, cells: Array, keys: Array, colors: Array) -> None:
+        """`colors` are `packed`."""
+        np.maximum.at(self.cells.ravel(), cells, keys | colors)
 
     def image(self, background: tuple[int, int, int] = WHITE) -> Array:
         """(height, width, 3) uint8."""

@@ -1,7 +1,7 @@
-"""From a scan to its picture, in two passes: one to frame it and find its classes, one to draw."""
+"""From a scan to its picture, in two passes: one over the file to frame it, one over its spool to draw."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from pcnet_cli.classes import Classes, is_name, require_few_classes
-from pcnet_cli.cloud import Cloud
+from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.survey import Survey, Surveyor
-from pcnet_cli.engine.comparison import compare, open_predicted
+from pcnet_cli.engine.comparison import Pairing, confusion_of, open_predicted
 from pcnet_cli.errors import InputError
 from pcnet_cli.figures import coloring
 from pcnet_cli.figures.camera import Camera
 from pcnet_cli.figures.canvas import check_picture
 from pcnet_cli.figures.coloring import Coloring
-from pcnet_cli.figures.raster import Raster, bead_radius
+from pcnet_cli.figures.raster import Raster, bead_radius, packed
 from pcnet_cli.figures.sheet import BACKDROP, Section, save_sheet, view_sizes
+from pcnet_cli.figures.spool import Points, Spool, spool_beside
 from pcnet_cli.figures.staging import Stage
 from pcnet_cli.formats import NO_HINTS, Hints, Scan, open_scan, read_shape
-from pcnet_cli.formats.scan import CHUNK
 from pcnet_cli.progress import Progress, silent, tracked
 
 log = logging.getLogger(__name__)
@@ -43,19 +43,20 @@ def render(
     check_picture(target, overwrite)
     scan = open_predicted(source, hints) if truth else open_scan(source, hints)
     scan.require_lengths()
-    confusion = compare(truth, source, classes, progress, hints) if truth else None
-    kept = _kept_chunks(scan)
-    count = sum(map(len, kept)) or scan.count
-    found, stage = _survey(tracked(kept or scan.chunks(), progress("Reading", count)), count, source)
-    colorings = [_coloring(scan, found, stage, classes)]
-    if confusion:
-        colorings.append(coloring.by_error(confusion, count))
-
-    readers = [tracked(kept or scan.chunks(), progress("Drawing", count))]
-    if truth:
-        readers.append(open_scan(truth, hints).chunks())
-    cameras = _cameras(stage)
-    sections, left_out = _draw(zip(*readers, strict=True), stage, cameras, found.spacing, colorings)
+    pairing = Pairing(open_scan(truth, hints), scan) if truth else None
+    # A plain mesh has too few vertices to show it.
+    is_sampled = scan.is_mesh and not (scan.has_labels or truth) and scan.count < MESH_SAMPLES
+    faces = [read_shape(source, hints, MESH_SAMPLES)] if is_sampled else []
+    count = sum(map(len, faces)) or scan.count
+    with spool_beside(target) as spool:
+        chunks = tracked(faces or scan.chunks(), progress("Reading", count))
+        found, stage = _survey(_spooled(chunks, pairing, spool), count, source)
+        confusion = confusion_of([pairing], classes, pairing.true.path) if pairing else None
+        colorings = [_coloring(scan, found, stage, classes)]
+        if confusion:
+            colorings.append(coloring.by_error(confusion, found))
+        cameras = _cameras(stage)
+        sections, left_out = _draw(tracked(spool, progress("Drawing", count)), stage, cameras, found.spacing, colorings)
 
     notes = [f"{count:,} point{'s' * (count > 1)}" if count == scan.count else "the faces of a mesh"]
     if left_out:
@@ -69,11 +70,17 @@ def render(
     return facts | (confusion.scores() if confusion else {})
 
 
-def _kept_chunks(scan: Scan) -> list[Cloud]:
-    """The points, if they are few enough to hold for both passes. A plain mesh has too few vertices to show it."""
-    if scan.is_mesh and not scan.has_labels and scan.count < MESH_SAMPLES:
-        return [read_shape(scan.path, scan.hints, MESH_SAMPLES)]
-    return list(scan.chunks()) if scan.count <= CHUNK else []
+def _spooled(chunks: Iterable[Cloud], pairing: Pairing | None, spool: Spool) -> Iterator[Cloud]:
+    """The chunks, each compared with the truth's, if there is one, and kept."""
+    truths = pairing.true.chunks_in_file_units() if pairing else iter(())
+    for chunk in chunks:
+        true_codes = None
+        if pairing:
+            pairing.add(truth := next(truths), replace(chunk, xyz=pairing.found.in_file_frame(chunk.xyz)))
+            assert truth.codes is not None
+            true_codes = truth.codes if truth.withheld is None else np.where(truth.withheld, UNLABELLED, truth.codes)
+        spool.add(chunk, true_codes)
+        yield chunk
 
 
 def _survey(chunks: Iterable[Cloud], count: int, source: Path) -> tuple[Survey, Stage]:
@@ -116,22 +123,20 @@ def _cameras(stage: Stage) -> list[Camera]:
 
 
 def _draw(
-    chunks: Iterable[tuple[Cloud, ...]],
-    stage: Stage,
-    cameras: list[Camera],
-    spacing: float | None,
-    colorings: list[Coloring],
+    blocks: Iterable[Points], stage: Stage, cameras: list[Camera], spacing: float | None, colorings: list[Coloring]
 ) -> tuple[list[Section], int]:
-    """Each colouring's views, and how many points were left out. A chunk comes with the truth's, if there is one."""
-    layers = [(each, [Raster(camera, bead_radius(camera, spacing)) for camera in cameras]) for each in colorings]
+    """Each colouring's views, and how many points were left out."""
+    views = [[Raster(camera, bead_radius(camera, spacing)) for _ in colorings] for camera in cameras]
     left_out = 0
-    for chunk, *truth in chunks:
-        held = np.flatnonzero(stage.holds(chunk.xyz))
-        left_out += len(chunk) - len(held)
-        xyz = chunk.xyz if len(held) == len(chunk) else chunk.xyz[held]
-        for each, rasters in layers:
-            colors = each.paint(chunk, *truth).take(held, axis=0)
-            for raster in rasters:
-                shown = stage.shows(xyz, raster.camera.view)
-                raster.add(xyz[shown], colors[shown])
-    return [Section(each, *(raster.image(BACKDROP) for raster in rasters)) for each, rasters in layers], left_out
+    for block in blocks:
+        held = stage.holds(block.xyz)
+        left_out += (missing := len(block) - int(np.count_nonzero(held)))
+        kept = held if missing else slice(None)
+        xyz, paints = block.xyz[kept], [packed(each.paint(block))[kept] for each in colorings]
+        for rasters in views:
+            shown = stage.shows(xyz, rasters[0].camera.view)
+            places = rasters[0].locate(xyz[shown])
+            for raster, colors in zip(rasters, paints, strict=True):
+                raster.put(*places, colors[shown])
+    sections = zip(colorings, *views, strict=True)
+    return [Section(each, *(raster.image(BACKDROP) for raster in rasters)) for each, *rasters in sections], left_out

@@ -51,6 +51,8 @@ def names_coordinates(names: Iterable[str]) -> bool:
 
 def codes_of(labels: Array) -> Array:
     """(N,) int32. Only a whole number from 0 up is a label."""
+    if np.can_cast(labels.dtype, np.int32):
+        return np.maximum(labels, UNLABELLED, dtype=np.int32) if labels.dtype.kind == "i" else labels.astype(np.int32)
     values = labels.astype(np.float64)
     valid = (values >= 0) & (values <= MAX_CODE) & (values == np.floor(values))
     return np.where(valid, values, UNLABELLED).astype(np.int32)

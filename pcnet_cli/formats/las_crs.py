@@ -63,7 +63,7 @@ class LasCrs:
     def _horizontal_of_keys(self) -> CRS | None:
         if self.is_geographic:
             return self._of_key(GEOGRAPHIC)
-        return geo_keys.projected_crs(self.keys, self.units[0] if self.units else 1)
+        return _projected_crs(tuple(self.keys.items()), self.units[0] if self.units else 1)
 
     def _unit(self, unit_key: int, crs_key: int, vertical: bool) -> float | None:
         # A unit key outranks the EPSG code: surveys in feet often cite the metric version of their zone.
@@ -79,6 +79,11 @@ class LasCrs:
 
     def _of_key(self, key: int) -> CRS | None:
         return parsed(CRS.from_epsg, self.keys.get(key))
+
+
+@lru_cache
+def _projected_crs(keys: tuple[tuple[int, float], ...], unit: float) -> CRS | None:
+    return geo_keys.projected_crs(dict(keys), unit)
 
 
 @lru_cache

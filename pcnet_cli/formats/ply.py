@@ -34,6 +34,8 @@ class PlyScan(TableScan):
             self.require_points(room // layout.dtype.itemsize, self.count)
         elif layout.least_size > room:
             raise self.damaged("its header claims more than the file can hold")
+        if layout.is_text and not layout.is_table:
+            self.require_loadable("a text PLY file with lists on its vertices, or anything before them,")
         units = self._comment(UNITS_COMMENT)
         return units_from_text(units) if units else None
 
@@ -44,8 +46,7 @@ class PlyScan(TableScan):
             if layout.is_table:
                 yield from read_rows(stream, layout.dtype, layout.is_text, self.spans())
             else:
-                self.require_loadable("a PLY file with lists on or before its vertices")
-                yield read_irregular_rows(stream, layout)
+                yield from read_irregular_rows(stream, layout)
 
     def triangles(self) -> Array:
         self.require_loadable("a mesh")

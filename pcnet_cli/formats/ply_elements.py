@@ -1,10 +1,13 @@
 """The layout of a PLY file, and its vertices and faces.
 
-NumPy reads rows of one length. plyfile reads the others, value by value.
+NumPy reads rows of one length. Binary vertices among lists are streamed too; plyfile reads the rest, value by value.
 """
 
 import io
 import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
@@ -18,6 +21,7 @@ TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"
 TYPES |= {"float": "f4", "double": "f8"}
 TYPE_OF_NAME = TYPES | {np.dtype(code).name: code for code in TYPES.values()}
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+BLOCK = 2**22  # bytes
 
 
 @dataclass
@@ -62,16 +66,16 @@ class Layout:
     @property
     def least_size(self) -> int:
         """Of the body up to the last vertex: no value takes less than a byte."""
-        return _least_size(self._through("vertex")) if self.vertices.count else 0
+        return _least_size(self.through("vertex")) if self.vertices.count else 0
 
-    def _through(self, name: str) -> list[Element]:
+    def through(self, name: str) -> list[Element]:
         return list(self.elements.values())[: list(self.elements).index(name) + 1]
 
     def read_through(self, name: str, stream: BinaryIO) -> Array:
         """The rows of an element, by way of all those before it."""
         from plyfile import PlyData
 
-        body, elements = stream.read(), self._through(name)
+        body, elements = stream.read(), self.through(name)
         if _least_size(elements) > len(body):
             raise ValueError("its header claims more than the file can hold")
         # This header leaves out the comments, which plyfile wants in ASCII, and whatever follows the element.
@@ -107,9 +111,48 @@ def read_layout(stream: BinaryIO) -> Layout:
     return layout
 
 
-def read_irregular_rows(stream: BinaryIO, layout: Layout) -> Array:
-    """All vertices, when they are not a table."""
-    return layout.read_through("vertex", stream)[list(layout.vertices.types)]
+def read_irregular_rows(stream: BinaryIO, layout: Layout) -> Iterator[Array]:
+    """The vertices, when they are not a table. Text comes all at once."""
+    if layout.is_text:
+        yield layout.read_through("vertex", stream)[list(layout.vertices.types)]
+        return
+    for element in layout.through("vertex"):
+        for rows in _without_lists(stream, element, BYTE_ORDERS[layout.encoding]):
+            if element is layout.vertices:
+                yield np.frombuffer(rows, layout.dtype)
+
+
+def _without_lists(stream: BinaryIO, element: Element, order: str) -> Iterator[bytes]:
+    """Whole binary rows of an element's other properties, a block at a time. The stream ends up behind them."""
+    lists, run = [], 0  # for each list: the bytes before it, its length's layout, and an item's size
+    for name in (line.split()[-1] for line in element.declarations[1:]):
+        if name in element.lists:
+            length_type, item_type = map(np.dtype, element.lists[name])
+            lists.append((run, struct.Struct(order + length_type.char), item_type.itemsize))
+        run = 0 if name in element.lists else run + np.dtype(element.types[name]).itemsize
+    left, size = element.count if run or lists else 0, BLOCK
+    while left:
+        start, block = stream.tell(), stream.read(size)
+        rows, end = [], 0
+        with suppress(struct.error):  # the block ends within a row
+            for _ in range(left):
+                row, place = b"", end
+                for before, length, item_size in lists:
+                    row += block[place : place + before]
+                    if (items := length.unpack_from(block, place + before)[0]) < 0:
+                        raise ValueError("one of its lists has a negative length")
+                    place += before + length.size + items * item_size
+                if place + run > len(block):
+                    break
+                rows.append(row + block[place : (end := place + run)])
+        stream.seek(start + end)
+        if rows:
+            left -= len(rows)
+            yield b"".join(rows)
+        elif len(block) == size and place <= stream.seek(0, io.SEEK_END) - stream.seek(start):
+            size *= 2
+        else:
+            raise ValueError("its header claims more than the file can hold")
 
 
 def read_faces(stream: BinaryIO, layout: Layout) -> Array:

@@ -63,8 +63,8 @@ class TableScan(Scan):
             return Cloud(
                 self._columns(rows, XYZ),
                 codes=self._codes(rows[labels]) if labels else None,
-                color=_rounded(self._columns(rows, RGB) * self._color_gain, np.uint16) if self._has(RGB) else None,
-                returns=_rounded(self._columns(rows, RETURNS), np.uint8) if self._has(RETURNS) else None,
+                color=self._whole(rows, RGB, np.uint16, self._color_gain) if self._has(RGB) else None,
+                returns=self._whole(rows, RETURNS, np.uint8) if self._has(RETURNS) else None,
                 intensity=rows[intensity].astype(rows[intensity].dtype.newbyteorder("=")) if intensity else None,
                 normals=self._columns(rows, NORMALS) if self._has(NORMALS) else None,
                 names=self.names,
@@ -90,7 +90,11 @@ class TableScan(Scan):
     def _columns(self, rows: Array, fields: tuple[str, ...]) -> Array:
         return np.stack([rows[self.property_of[field]] for field in fields], dtype=np.float64).T
 
-
-def _rounded(values: Array, dtype: type[np.unsignedinteger]) -> Array:
-    rounded: Array = np.rint(np.nan_to_num(values).clip(0, np.iinfo(dtype).max)).astype(dtype)
-    return rounded
+    def _whole(self, rows: Array, fields: tuple[str, ...], dtype: type[np.unsignedinteger], gain: int = 1) -> Array:
+        """The columns times `gain`, rounded and clipped unless their types show that they need neither."""
+        columns, most = [rows[self.property_of[field]] for field in fields], np.iinfo(dtype).max
+        if all(values.dtype.kind == "u" and np.iinfo(values.dtype).max * gain <= most for values in columns):
+            whole: Array = np.stack(columns, dtype=dtype).T * dtype(gain)
+        else:
+            whole = np.rint(np.nan_to_num(self._columns(rows, fields) * gain).clip(0, most)).astype(dtype)
+        return whole

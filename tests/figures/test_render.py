@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from pcnet_cli.figures import rendering, sheet
+from pcnet_cli.figures import sheet
 from pcnet_cli.formats import scan
 from pcnet_cli.samples import SAMPLE_DATA
 from tests.formats.samples import UTM, label, write_ply
@@ -56,8 +56,8 @@ def test_a_tile_with_strays_shows_its_roof_where_it_is(pcnet, tmp_path, drawn):
 
 
 def test_errors_are_where_they_were_put_in_a_file_of_several_chunks(pcnet, tmp_path, drawn, monkeypatch):
-    for module in (scan, rendering):
-        monkeypatch.setattr(module, "CHUNK", 3000)
+    monkeypatch.setattr(scan, "CHUNK", 3000)
+    monkeypatch.setattr("pcnet_cli.figures.spool.BLOCK", 700)
     wrong, unscored = (PLAN < 15).all(1), (PLAN[:, 0] > 25) & (PLAN[:, 1] < 15)
     write_ply(tmp_path / "given.ply", XYZ, label=np.where(wrong, 6, CODES))
     write_ply(tmp_path / "true.ply", XYZ, checked=np.where(unscored, 9, CODES))
@@ -67,6 +67,14 @@ def test_errors_are_where_they_were_put_in_a_file_of_several_chunks(pcnet, tmp_p
     assert list(map(red_quarters, top_views(drawn[0]))) == [[0, 1, 1, 0], [0, 0, 1, 0]]
     assert f"not scored  {unscored.mean():.1%}" in texts(drawn[0])
     assert any(f"accuracy {accuracy:.1%}" in text for text in texts(drawn[0]))
+
+
+def test_errors_are_found_in_a_file_in_feet_with_y_up(pcnet, tmp_path, drawn):
+    stored, wrong = XYZ[:, (0, 2, 1)] * (1, 1, -1) / 0.3048, (PLAN < 15).all(1)
+    write_ply(tmp_path / "given.ply", stored, label=np.where(wrong, 6, CODES))
+    write_ply(tmp_path / "true.ply", stored, label=CODES)
+    assert pcnet("render", "given.ply", "-o", "a.png", "--truth", "true.ply", "--units", "ft", "--up", "y").status == 0
+    assert red_quarters(list(top_views(drawn[0]))[1]) == [0, 0, 1, 0]
 
 
 def test_codes_meet_true_names_through_the_names_in_their_file(pcnet, tmp_path, drawn):

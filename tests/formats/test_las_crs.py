@@ -78,6 +78,13 @@ def test_keys_that_cannot_be_told_as_wkt_stay(tmp_path, caplog, keys):
     assert identity_of(output) == identity_of(source)
 
 
+@pytest.mark.parametrize(
+    "wkt", ['LOCAL_CS["site",UNIT["foot",0.3048]]', *(CRS(code).to_wkt() for code in (5703, 4978))]
+)
+def test_a_system_that_is_no_map_has_an_identity_too(tmp_path, wkt):
+    assert identity_of(write_las(tmp_path / "scan.las", vlrs=[wkt_record(wkt)]))
+
+
 def test_one_horizontal_system_has_one_identity(tmp_path):
     def identity(*records):
         return identity_of(write_las(tmp_path / "scan.las", vlrs=records))

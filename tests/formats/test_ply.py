@@ -1,3 +1,5 @@
+import struct
+
 import laspy
 import numpy as np
 import pytest
@@ -38,6 +40,40 @@ def test_a_list_on_the_vertices_is_ignored(tmp_path, text):
     rows = np.array([(1, [7, 8], 2, 3), (4, [9, 9], 5, 6)], [("x", "f4"), ("views", "i4", 2), ("y", "f4"), ("z", "f4")])
     PlyData([PlyElement.describe(rows, "vertex")], text).write(source := tmp_path / "in.ply")
     assert read_cloud(label(source, "out.ply")).xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("block", [7, 100])
+def test_binary_vertices_among_lists_are_read_in_blocks_at_any_size(tmp_path, monkeypatch, order, block):
+    monkeypatch.setattr("pcnet_cli.formats.ply_elements.BLOCK", block)
+    monkeypatch.setattr("pcnet_cli.formats.scan.MAX_LOADED", 10)
+    header = (
+        f"ply\nformat binary_{'little' if order == '<' else 'big'}_endian 1.0\n"
+        "element camera 2\nproperty short focus\nelement face 9\nproperty list uchar int vertex_indices\n"
+        f"element vertex {COUNT}\nproperty double x\nproperty list uint short views\nproperty double y\n"
+        "property list uchar uchar tags\nproperty double z\nend_header\n"
+    )
+    faces = [struct.pack(f"{order}B{4 * n}x", n) for n in range(9)]
+    rows = [struct.pack(f"{order}dI{i % 5 * 2}xdB{i % 3}xd", x, i % 5, y, i % 3, z) for i, (x, y, z) in enumerate(XYZ)]
+    (path := tmp_path / "in.ply").write_bytes(b"".join([header.encode(), bytes(4), *faces, *rows]))
+    np.testing.assert_array_equal(read_cloud(path).xyz, XYZ)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(InputError, match="cut short"):
+        read_cloud(path)
+
+
+def test_text_that_is_loaded_whole_is_refused_on_opening_if_it_is_too_large(tmp_path, monkeypatch):
+    monkeypatch.setattr("pcnet_cli.formats.scan.MAX_LOADED", 10)
+    with pytest.raises(InputError, match="too large"):
+        open_scan(write_ply(tmp_path / "in.ply", text=True, before=[FACES]))
+    assert len(read_cloud(write_ply(tmp_path / "in.ply", text=True, after=[FACES]))) == COUNT
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "u4"])
+def test_integer_labels_below_zero_are_none(tmp_path, dtype):
+    labels = np.array([0, 100, -5 if dtype[0] == "i" else 5], dtype)
+    codes = read_cloud(write_ply(tmp_path / "in.ply", XYZ[:3], byte_order=">", label=labels)).codes
+    np.testing.assert_array_equal(codes, np.int32([0, 100, UNLABELLED if dtype[0] == "i" else 5]), strict=True)
 
 
 def test_text_from_windows_keeps_all_its_digits(tmp_path):
