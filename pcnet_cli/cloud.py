@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Box = tuple[float, float, float, float]
+"""West, south, east and north."""
 
 UNLABELLED = -1
 
@@ -33,6 +35,8 @@ class Cloud:
     """Whether the codes are those of LAS, where 7 and 18 mean noise."""
     names: dict[int, str] = field(default_factory=dict)
     """What the file itself calls its codes."""
+    crs: str | None = None
+    """Equal for clouds in the same horizontal coordinate system."""
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -52,3 +56,9 @@ class Prediction:
     """(N,) int32 class codes. Withheld points and noise keep their own; a point without a position is UNLABELLED."""
     confidence: Array
     """(N,) float32: the probability of that label, 0 where the model had no say."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, points: slice) -> "Prediction":
+        return Prediction(self.labels[points], self.confidence[points])

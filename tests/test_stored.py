@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from pcnet_cli import load_model, read_cloud
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.prepare import open_dataset
 from pcnet_cli.stored import FORMAT_VERSION
 
@@ -38,8 +39,8 @@ def test_a_point_of_a_scan_is_found_by_its_place(stored):
     scan, source = open_dataset(stored / "datasets" / "scans").scans[0], laspy.read(stored / "scan.laz")
     for index in range(0, len(source), 50):
         x, y, z = source.xyz[index]
-        rows = scan.rows_near(x, y, 0.1)
-        assert scan.columns["z"][rows[scan.columns["index"][rows] == index]].tolist() == [z]
+        near = Excerpt.near(scan, x, y, 0.1)
+        assert near["z"][near["index"] == index].tolist() == [z]
 
 
 @pytest.mark.parametrize("name", ["shapes", "parts"])

@@ -29,12 +29,13 @@ notices = Console(markup=False, emoji=False, highlight=False, stderr=True)
 LENGTHS = ("spacing", "block", "cube", "voxel", "scaled_height")
 TABLES = {"classes": "Class", "categories": "Category"}
 MOST_ROWS = 300
+LEVELS = {logging.WARNING: ("Warning: ", "yellow"), logging.ERROR: ("Error: ", "red")}
 
 
 class NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        is_warning = record.levelno >= logging.WARNING
-        say(f"{'Warning: ' * is_warning}{record.getMessage()}", "yellow" if is_warning else "dim")
+        prefix, style = LEVELS.get(record.levelno, ("", "dim"))
+        say(prefix + record.getMessage(), style)
 
 
 def say(message: str, style: str | None = None) -> None:

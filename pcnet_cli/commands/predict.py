@@ -1,6 +1,9 @@
+import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,7 +26,7 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 
 if TYPE_CHECKING:
     from pcnet_cli.engine.model import Model
-    from pcnet_cli.engine.prediction import Options
+    from pcnet_cli.engine.outputs import Options
     from pcnet_cli.formats import Hints
 
 
@@ -39,7 +42,7 @@ class Format(StrEnum):
 
 
 def predict(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Scans or shapes, or folders of them.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Scans or shapes, folders or patterns.")],
     output: Annotated[
         str | None,
         typer.Option(
@@ -54,6 +57,9 @@ def predict(
         typer.Option(help="A run, a model file or aerial.", show_default="the newest run that fits, or aerial"),
     ] = None,
     votes: Votes = 1,
+    keep: Annotated[
+        str | None, typer.Option(metavar="CODES", help="Leave the input's points of these classes as they are: 2,9.")
+    ] = None,
     category: Annotated[str | None, typer.Option(help="What the shapes are, for a model of parts.")] = None,
     file_format: Annotated[
         Format | None, typer.Option("--format", help="Of the files in an output folder.", show_default="the input's")
@@ -61,6 +67,9 @@ def predict(
     no_confidence: Annotated[bool, typer.Option("--no-confidence", help="Leave out each label's probability.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Label a scan that the model does not fit.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the tiles to the Dask cluster at this address.")
+    ] = None,
     units: Units = None,
     up: Up = None,
     columns: Columns = None,
@@ -74,31 +83,62 @@ def predict(
 
     Example: pcnet predict tile.laz -o labelled.laz
     """
-    chosen = start_device(device, threads)
-    from pcnet_cli.engine import outputs, prediction
+    chosen = start_device("cpu" if scheduler else device, threads)
+    from pcnet_cli.engine import choice, planning, prediction, tiles
+    from pcnet_cli.engine.cluster import Cluster
+    from pcnet_cli.engine.crew import Local
     from pcnet_cli.engine.devices import describe_device
+    from pcnet_cli.engine.outputs import Options
     from pcnet_cli.formats import Hints
 
     def announce(doing: str, by: "Model") -> None:
         reason = "the bundled model, as no run on real data fits" if by.is_bundled else "the newest run that fits"
-        say(f"{doing} with {by.name}{'' if model else f', {reason}'}, on {describe_device(chosen)}")
+        place = f"the cluster at {scheduler}" if scheduler else describe_device(chosen)
+        say(f"{doing} with {by.name}{'' if model else f', {reason}'}, on {place}")
         if by.card.trained_on.is_sample:
             say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
 
     hints = Hints.parse(units, up, columns, label_field)
-    options = prediction.Options(votes, not no_confidence, overwrite, force, category)
-    models = prediction.suited(prediction.candidate_models(Workspace(workdir), model, chosen), inputs, output, category)
+    options = Options(votes, not no_confidence, overwrite, force, category, _codes(keep))
+    models = choice.suited(choice.candidate_models(Workspace(workdir), model, chosen), inputs, output, category)
+    if category is not None:
+        models[0].category_named(category)
     if models[0].card.task == "classification":
+        if keep or scheduler:
+            raise typer.BadParameter(f"{models[0].name} classifies whole shapes. Leave out --keep and --scheduler.")
         _classify(inputs, Path(output) if output else None, hints, models[0], options, announce, as_json)
         return
     if output is None:
         raise typer.BadParameter(f"{models[0].name} labels points. Name a file for them.", param_hint="--output")
-    jobs = outputs.plan_jobs(inputs, output, f".{file_format}" if file_format else None, hints)
+    if scheduler:  # its workers start in other folders
+        inputs, output = [path.absolute() for path in inputs], os.path.join(Path.cwd(), output)  # noqa: PTH118
+    plan = planning.plan_jobs(inputs, output, f".{file_format}" if file_format else None, hints, options)
     with progress() as stages:
-        summary = prediction.summary(list(prediction.label_files(jobs, models, options, announce, stages)))
-    show(summary if as_json else {key: value for key, value in summary.items() if value}, as_json)
-    first, axis = jobs[0].target, ["--up", up] if up else []
-    suggest(DEFAULT_WORKDIR, "render", first, *axis, "-o", first.with_suffix(".png"))
+        if plan.is_one_file and not scheduler:
+            files = [prediction.label_alone(models, plan.jobs[0], announce, stages)]
+        else:
+            crew = partial(Cluster, scheduler, device, threads) if scheduler else Local
+            files = tiles.label_tiles(plan, models, crew, announce, stages)
+    _show_summary(prediction.summary(files), up, as_json)
+
+
+def _codes(text: str | None) -> tuple[int, ...]:
+    if text is not None and not re.fullmatch(r"\s*\d{1,9}([\s,]+\d{1,9})*\s*", text):
+        raise typer.BadParameter(f"{text!r} is no list of class codes. Write it like 2,9.", param_hint="--keep")
+    return tuple(map(int, re.findall(r"\d+", text or "")))
+
+
+def _show_summary(facts: dict[str, Any], up: str | None, as_json: bool) -> None:
+    failed, outputs = facts["failed"], facts["written"] + facts["up_to_date"]
+    if not as_json:
+        counts = {key: f"{len(facts[key]):,} files" for key in ("written", "up_to_date") if len(facts[key]) > 3}
+        facts = {key: value for key, value in (facts | counts | {"failed": list(failed)}).items() if value}
+    show(facts, as_json)
+    if failed:
+        say(f"{len(failed):,} of {len(failed) + len(outputs):,} failed. Run this again once that is mended.", "red")
+        raise typer.Exit(1)
+    axis = ["--up", up] if up else []
+    suggest(DEFAULT_WORKDIR, "render", outputs[0], *axis, "-o", Path(outputs[0]).with_suffix(".png"))
 
 
 def _classify(
@@ -112,7 +152,6 @@ def _classify(
 ) -> None:
     from pcnet_cli.engine import classification
 
-    model.category_named(options.category)
     paths = classification.find_shapes(inputs, hints, table, options.overwrite)
     announce(f"Classifying {paths[0] if len(paths) == 1 else f'{len(paths):,} shapes'}", model)
     with progress() as stages:

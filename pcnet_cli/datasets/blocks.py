@@ -9,6 +9,7 @@ from torch import Tensor
 from pcnet_cli import kernels
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.augmentation import Variation
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.features import features_of
 from pcnet_cli.datasets.grid import NUDGE
 from pcnet_cli.datasets.patches import Patch, Place, floor_of, read_patch, within
@@ -32,8 +33,9 @@ class Block:
     """(N, F)"""
     labels: Array | None
     """(N,), in training: for each, that of a random point among those that it is the mean of."""
+    excerpt: Excerpt
     rows: Array
-    """(M,) rows of the store."""
+    """(M,) in the excerpt."""
     voxels: Array
     """(M,): the voxel of each."""
     centroids: Tensor | None
@@ -50,17 +52,17 @@ class Block:
 
 def cut_blocks(scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...]) -> list[Block]:
     """The column at a place, or else its cubes. Empty ones are left out."""
-    return blocks_of(scan, read_patch(scan, place, sampling, noise), sampling, place.rng(sampling.core))
+    return blocks_of(read_patch(scan, place, sampling, noise), sampling, place.rng(sampling.core))
 
 
 def blocks_of(
-    scan: StoredScan, patch: Patch, sampling: Sampling, rng: np.random.Generator, variation: Variation | None = None
+    patch: Patch, sampling: Sampling, rng: np.random.Generator, variation: Variation | None = None
 ) -> list[Block]:
     """Uses up the patch. With a variation, which is for training, one of a column's cubes is drawn."""
-    xyz, halo = patch.xyz, sampling.halo / sampling.core
-    if not (in_core := within(xyz, 0)).any():
+    excerpt, xyz, halo = patch.excerpt, patch.xyz, sampling.halo / sampling.core
+    if not (in_core := within(xyz, 0) & (patch.rows < excerpt.own)).any():
         return []
-    in_window = within(xyz, halo) if halo else in_core
+    in_window = within(xyz, halo)
     floor = (0 if sampling.height or sampling.cubes else floor_of(xyz[2, in_window])) - NUDGE / sampling.core
     xyz[2] -= floor
     cuts = [(in_window, in_core)]
@@ -78,14 +80,15 @@ def blocks_of(
         """The network sees the points `inside`, and labels those `in_core`."""
         voxels = kernels.voxel_thin(torch.from_numpy(np.stack([axis.take(inside) for axis in around], axis=1)), 1.0)
         rows, in_core, points = patch.rows.take(inside), in_core.take(inside), voxels.positions * sampling.voxel
-        features = features_of(scan, rows, patch.returns.take(inside, 0), voxels, around, far, sampling, variation)
+        returns = patch.returns.take(inside, 0)
+        features = features_of(excerpt, rows, returns, voxels, around, far, sampling, variation)
         labels, centroids = None if patch.labels is None else patch.labels[inside[_one_of_each(voxels, rng)]], None
         if sampling.points and len(points) > sampling.points:
             drawn, centroids = np.sort(rng.choice(len(points), sampling.points, replace=False)), points
             points, features, labels = points[drawn], features[drawn], None if labels is None else labels[drawn]
         if variation:
             points = variation.jittered(points)
-        return Block(points, features, labels, rows[in_core], voxels.parents.numpy()[in_core], centroids)
+        return Block(points, features, labels, excerpt, rows[in_core], voxels.parents.numpy()[in_core], centroids)
 
     return [block(np.flatnonzero(seen), own) for seen, own in cuts]
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -98,7 +98,7 @@ def provenance(folder: Path, source: Path) -> dict[str, Any]:
     return {"path": path, "modified": last_modified(source), "digest": file_digest(source)}
 
 
-def require_end_to_end(spans: Sequence[tuple[int, int]], column: Array) -> None:
+def require_end_to_end(spans: Sequence[tuple[int, int]], column: Sized) -> None:
     """The manifest's spans of rows must fill the column, or one of the two has been cut short or edited."""
     starts, stops = [start for start, _ in spans], [0, *(stop for _, stop in spans)]
     if [*starts, len(column)] != stops or stops != sorted(stops):

@@ -9,7 +9,7 @@ from torch import Tensor
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import heights, relief
 from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES, Variation
-from pcnet_cli.datasets.store import StoredScan
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.kernels.normals import estimate_normals
 from pcnet_cli.kernels.octree import Level, segments_of
 from pcnet_cli.kernels.segments import segment_sum
@@ -40,7 +40,7 @@ def reach_of(features: Iterable[Feature]) -> int:
 
 
 def features_of(
-    scan: StoredScan,
+    excerpt: Excerpt,
     rows: Array,
     returns: Array,
     voxels: Level[Tensor],
@@ -54,7 +54,8 @@ def features_of(
     A feature that the scan lacks, or that the variation drops, is all zeros.
     """
     points, side, halo = voxels.positions, sampling.core / sampling.voxel, sampling.halo / sampling.voxel
-    absent = set(OPTIONAL_FEATURES).difference(scan.survey.features).union(variation.dropped if variation else ())
+    absent = set(OPTIONAL_FEATURES).difference(excerpt.scan.setting.features)
+    absent.update(variation.dropped if variation else ())
 
     def feature(name: Feature) -> Tensor:
         if name in absent:
@@ -70,7 +71,7 @@ def features_of(
         if name == "relief":
             assert far is not None
             return relief.relief_features(points.numpy(), far, -halo)
-        values = _colors(scan, rows) if name == "color" else _return_kinds(returns)
+        values = _colors(excerpt, rows) if name == "color" else _return_kinds(returns)
         means = segment_sum(torch.from_numpy(values), segments_of(voxels), mean=True)
         return variation.recoloured(means) if variation and name == "color" else means
 
@@ -85,9 +86,9 @@ def _surface(points: Tensor) -> Tensor:
     return torch.from_numpy(np.stack([*columns, np.arcsinh(4 * across), np.arcsinh(4 * rise)], axis=1))
 
 
-def _colors(scan: StoredScan, rows: Array) -> Array:
+def _colors(excerpt: Excerpt, rows: Array) -> Array:
     """From -1 to 1."""
-    colors: Array = (scan.columns["color"].take(rows, axis=0) >> (scan.survey.color_bits - 8)).astype(np.float32)
+    colors: Array = excerpt["color"].take(rows, axis=0).astype(np.float32)
     return colors / 128 - 1
 
 

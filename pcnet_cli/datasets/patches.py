@@ -8,8 +8,10 @@ import numpy as np
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import relief
 from pcnet_cli.datasets.augmentation import Variation
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.features import reach_of
 from pcnet_cli.datasets.grid import in_cells
+from pcnet_cli.datasets.lows import lowest_at
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.models.settings import Sampling
 
@@ -42,10 +44,11 @@ class Place:
 class Patch:
     """The M points that matter to a block. Lengths are in units in which its core spans 0 to 1."""
 
+    excerpt: Excerpt
     xyz: Array
     """(3, M) float64."""
     rows: Array
-    """(M,) in the store."""
+    """(M,) in the excerpt."""
     returns: Array
     """(M, 2)"""
     far: Array | None
@@ -59,9 +62,9 @@ def read_patch(
 ) -> Patch:
     """In a LAS file, points with one of the `noise` codes take no part."""
     reach = (sampling.core / 2 + _margin(sampling)) * (variation.reach if variation else 1)
-    rows = scan.rows_near(*place.centre(sampling.core), reach)
-    rows = scan.without(noise, variation.thinned(rows) if variation else rows)
-    xyz = _in_cores(scan, rows, place, sampling)
+    excerpt = Excerpt.near(scan, *place.centre(sampling.core), reach)
+    rows = variation.thinned(excerpt.rows(noise)) if variation else excerpt.rows(noise)
+    xyz = _in_cores(excerpt, rows, place, sampling)
     far = _far_lows(scan, place, sampling, noise, variation) if "relief" in sampling.features else None
     if variation:
         xyz[:2] -= 0.5
@@ -69,7 +72,13 @@ def read_patch(
         xyz[:2] += 0.5
         near = np.flatnonzero(within(xyz, _margin(sampling) / sampling.core))
         xyz, rows = xyz.take(near, 1), rows.take(near)
-    return Patch(xyz, rows, scan.columns["returns"].take(rows, axis=0), far)
+    return Patch(excerpt, xyz, rows, excerpt["returns"].take(rows, axis=0), far)
+
+
+def context_width(sampling: Sampling) -> float:
+    """How far from a point others can bear on its label."""
+    far = sampling.halo + (relief.FAR_REACH + 1) * relief.FAR_PIXEL * sampling.voxel
+    return sampling.core + max(_margin(sampling), far * ("relief" in sampling.features))
 
 
 def within(xyz: Array, margin: float) -> Array:
@@ -95,12 +104,12 @@ def _margin(sampling: Sampling) -> float:
     return sampling.halo + reach_of(sampling.features) * sampling.voxel
 
 
-def _in_cores(scan: StoredScan, rows: Array, place: Place, sampling: Sampling) -> Array:
+def _in_cores(excerpt: Excerpt, rows: Array, place: Place, sampling: Sampling) -> Array:
     """By the same test as lists the cells."""
-    xyz, core = np.empty((3, len(rows))), sampling.core
-    np.subtract(in_cells(scan.columns["x"].take(rows), core, place.shift[0]), place.column, out=xyz[0])
-    np.subtract(in_cells(scan.columns["y"].take(rows), core, place.shift[1]), place.row, out=xyz[1])
-    np.divide(scan.columns["z"].take(rows), core, out=xyz[2])
+    xyz, core, scan = np.empty((3, len(rows))), sampling.core, excerpt.scan
+    np.subtract(in_cells(excerpt["x"].take(rows), core, place.shift[0]), place.column, out=xyz[0])
+    np.subtract(in_cells(excerpt["y"].take(rows), core, place.shift[1]), place.row, out=xyz[1])
+    np.divide(excerpt["z"].take(rows), core, out=xyz[2])
     if sampling.height:
         floor, ceiling = scan.floor_and_ceiling
         if sampling.rooms and not sampling.is_room_high(ceiling - floor):
@@ -119,6 +128,6 @@ def _far_lows(
     axis, matrix = far_axis(sampling) - 0.5, variation.matrix if variation else np.eye(3)
     x, y = np.einsum("ij,jmn->imn", np.linalg.inv(matrix[:2, :2]), np.meshgrid(axis, axis, indexing="ij"))
     (east, north), core = place.centre(sampling.core), sampling.core
-    z = scan.lowest_at(east + x * core, north + y * core, relief.FAR_PIXEL * sampling.voxel, noise) / core
+    z = lowest_at(scan, east + x * core, north + y * core, relief.FAR_PIXEL * sampling.voxel, noise) / core
     lows: Array = matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z
     return lows

@@ -12,6 +12,7 @@ from pcnet_cli.classes import listing
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import checks
 from pcnet_cli.datasets.dataset import provenance
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH, world_pitch
 from pcnet_cli.datasets.kind import Blocks, Kind, Source
 from pcnet_cli.datasets.scan_set import REGIONS_FILE, ScanFile, ScanManifest
@@ -120,9 +121,9 @@ def _write_regions(folder: Path, manifest: ScanManifest, source: Path) -> None:
 def _count_by_region(scan: StoredScan, manifest: ScanManifest) -> tuple[Array, Array]:
     """The keys of the block cells that hold labelled points, and those points per class, mixtures aside."""
     classes, counts = len(manifest.classes.allowed), dict[int, Array]()
-    for rows in scan.slices():
-        labels = manifest.classes.targets_of(scan.columns["codes"][rows])
-        keys, region = np.unique(scan.cell_keys(rows, manifest.block)[labels >= 0], return_inverse=True)
+    for excerpt in Excerpt.all_of(scan):
+        labels = manifest.classes.targets_of(excerpt["codes"])
+        keys, region = np.unique(excerpt.cell_keys(labels >= 0, manifest.block), return_inverse=True)
         found = np.bincount(region * classes + labels[labels >= 0], minlength=len(keys) * classes)
         for key, row in zip(keys.tolist(), found.reshape(len(keys), classes), strict=True):
             counts[key] = counts.get(key, 0) + row

@@ -64,14 +64,13 @@ class BlockSampler:
         rng = np.random.default_rng([self.seed, step, slot])
         for _ in range(ATTEMPTS):
             region = int(np.searchsorted(self.cumulative_chances[:-1], rng.random()))
-            scan, variation = self.parts[self.part_of[region]].scan, Variation.draw(self.recipe.augmentation, rng)
-            sampling = self.sampling
+            variation, sampling = Variation.draw(self.recipe.augmentation, rng), self.sampling
             if self.recipe.inputs.crop:
                 variation, sampling = self._cropped(region, variation)
             patch = self._patch(region, sampling, variation)
             if self.roles and len(patch.rows):
                 patch = restaged(patch, sampling, self.roles, variation, partial(self._donor, sampling, variation))
-            for block in blocks_of(scan, patch, sampling, rng, variation):
+            for block in blocks_of(patch, sampling, rng, variation):
                 if block.labels is not None and block.labels.max() >= 0:
                     return block, block.labels
         return None
@@ -92,8 +91,8 @@ class BlockSampler:
             corner = (corner / stride).round() * stride
         place = Place(0, 0, tuple(corner / sampling.core))
         patch = read_patch(part.scan, place, sampling, self.classes.noise_codes, variation)
-        labels = self.classes.targets_of(part.scan.columns["codes"].take(patch.rows))
-        labels[~part.holds(patch.rows)] = -1  # points of other splits give context only
+        labels = self.classes.targets_of(patch.excerpt["codes"].take(patch.rows))
+        labels[~part.holds(patch.excerpt, patch.rows)] = -1  # points of other splits give context only
         return replace(patch, labels=labels)
 
     def _donor(self, sampling: Sampling, variation: Variation, label: int) -> Patch | None:

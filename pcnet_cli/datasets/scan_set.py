@@ -1,12 +1,14 @@
 """A prepared dataset of scans: a store of unthinned points with their raw codes, and a table of regions."""
 
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from pydantic import Field
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile, require_end_to_end
+from pcnet_cli.datasets.footprints import Footprint, Layout
 from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH
 from pcnet_cli.datasets.splits import SPLITS, Part, SplitName, assign_regions
 from pcnet_cli.datasets.store import Entry, StoredScan, open_columns
@@ -60,6 +62,18 @@ class ScanSet(Dataset[Part]):
         chosen = np.flatnonzero(assigned == SPLITS.index(name))
         by_scan = np.split(chosen, np.flatnonzero(np.diff(scans[chosen])) + 1) if len(chosen) else []
         return [Part(self.scans[scans[own[0]]], self.manifest.block, keys[own], counts[own]) for own in by_scan]
+
+    def with_neighbours(self, parts: list[Part], reach: float) -> list[Part]:
+        """The same parts, whose scans take context from each other."""
+        if not (parts and reach):
+            return parts
+        names = {file.entry.rows: PurePosixPath(file.name) for file in self.manifest.files}
+        scans = [part.scan for part in parts]
+        layout = Layout([Footprint(names[s.entry.rows], s.survey.crs, s.survey.box, s.survey.points) for s in scans])
+        return [
+            replace(part, scan=replace(part.scan, neighbours=tuple(scans[other] for other in others)))
+            for part, others in zip(parts, layout.neighbours(reach), strict=True)
+        ]
 
     def count_per_class(self, items: list[Part]) -> Array:
         return sum((part.counts.sum(0) for part in items), np.zeros(len(self.classes), np.int64))

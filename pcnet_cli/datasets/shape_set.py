@@ -10,7 +10,6 @@ from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile, require_end_to_end
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.datasets.splits import SplitName, assign_shapes
-from pcnet_cli.datasets.store import mapped
 from pcnet_cli.models.settings import Task
 
 # One raw file each. A shape without normals or parts has no rows in that file.
@@ -42,7 +41,7 @@ class ShapeSet(Dataset[Shape]):
     def __init__(self, folder: Path, manifest: ShapeManifest) -> None:
         super().__init__(folder, manifest)
         self.task = Task.PARTS if manifest.categories[0].parts else Task.CLASSIFICATION
-        columns = {name: mapped(folder / f"{name}.bin", dtype) for name, dtype in SHAPE_COLUMNS.items()}
+        columns = {name: _mapped(folder / f"{name}.bin", dtype) for name, dtype in SHAPE_COLUMNS.items()}
         for name, values in columns.items():
             require_end_to_end([file.rows[name] for file in manifest.files if name in file.rows], values)
         self.shapes = [
@@ -81,3 +80,7 @@ class ShapeSet(Dataset[Shape]):
 
     def _geometry(self) -> object:
         return [(file.category, file.identity) for file in self.manifest.files]
+
+
+def _mapped(file: Path, dtype: np.dtype[np.generic]) -> Array:
+    return np.asarray(np.memmap(file, dtype, "r")) if file.stat().st_size else np.empty(0, dtype)

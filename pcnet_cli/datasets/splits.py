@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from pcnet_cli.cloud import Array
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.errors import InputError
 
@@ -48,8 +49,8 @@ class Part:
     def identity(self) -> str:
         return self.scan.survey.identity
 
-    def holds(self, rows: slice | Array) -> Array:
-        keys = self.scan.cell_keys(rows, self.pitch)
+    def holds(self, excerpt: Excerpt, rows: slice | Array) -> Array:
+        keys = excerpt.cell_keys(rows, self.pitch)
         held: Array = self._sorted_regions.take(self._sorted_regions.searchsorted(keys), mode="clip") == keys
         return held
 

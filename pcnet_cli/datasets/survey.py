@@ -3,17 +3,19 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from pcnet_cli.cloud import Array, Cloud
+from pcnet_cli.cloud import Array, Box, Cloud
 
 SAMPLE_SIZE = 30_000
 PROBES = 101
 NEIGHBOURS = 32
+STRAY_DISTANCE = 0.25
+"""As a share of the scan's width."""
 MIN_SPACING = 1e-9
 """Closer points count as copies of one."""
 
@@ -24,6 +26,9 @@ class Survey(BaseModel):
     """Points with a NaN or infinite coordinate."""
     low: tuple[float, ...]
     high: tuple[float, ...]
+    box: Box
+    """Where its points lie, stray ones aside."""
+    crs: str | None
     extent: float
     """The longer horizontal side, stray points aside."""
     spacing: float | None
@@ -46,6 +51,19 @@ class Survey(BaseModel):
     def features(self) -> list[str]:
         return [name for name, present in (("color", self.color_bits), ("returns", self.has_returns)) if present]
 
+    def among(self, neighbours: Sequence[Self]) -> Self:
+        """A sliver at a survey's edge, or a tile of open water, is not of another kind than the rest."""
+        if not neighbours:
+            return self
+        tiles = [self, *neighbours]
+        corners = np.reshape([tile.box for tile in tiles], (-1, 2))
+        whole = {
+            "extent": float(np.ptp(corners, axis=0).max()),
+            "spacing": max(tiles, key=lambda tile: tile.points).spacing,
+            "has_returns": any(tile.has_returns for tile in tiles),
+        }
+        return self.model_copy(update=whole)
+
 
 class Surveyor:
     """Takes the chunks of a scan of `count` points one by one, in constant memory."""
@@ -54,6 +72,7 @@ class Surveyor:
         self.stride = count // SAMPLE_SIZE + 1
         self.points = self.unplaced = self.color_peak = self.most_returns = 0
         self.asprs = False
+        self.crs: str | None = None
         self.codes: Counter[int] = Counter()
         self.names: dict[int, str] = {}
         self.corners: list[Array] = []
@@ -64,7 +83,7 @@ class Surveyor:
         xyz = chunk.xyz if placed.all() else chunk.xyz[placed]
         self.points += len(chunk)
         self.unplaced += len(chunk) - len(xyz)
-        self.asprs = chunk.asprs
+        self.asprs, self.crs = chunk.asprs, chunk.crs
         self.names |= chunk.names
         if len(xyz):
             self.corners.append(np.array([(axis.min(), axis.max()) for axis in xyz.T]).T)
@@ -85,6 +104,8 @@ class Surveyor:
             unplaced=self.unplaced,
             low=corners.min(0).tolist(),
             high=corners.max(0).tolist(),
+            box=_box(np.concatenate([corners, sample])[:, :2], low, high),
+            crs=self.crs,
             extent=(high - low).max(),
             spacing=_spacing(sample, self.points - self.unplaced),
             codes=dict(sorted(self.codes.items())),
@@ -105,6 +126,14 @@ def survey(chunks: Iterable[Cloud], count: int) -> Survey:
 def count_values(integers: Array) -> dict[int, int]:
     values, counts = np.unique(integers, return_counts=True)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+def _box(points: Array, low: Array, high: Array) -> Box:
+    """Around those of the (N, 2) points that are not far beyond the corners between which most lie."""
+    slack = STRAY_DISTANCE * (high - low)
+    near = points.clip(low - slack, high + slack) == points
+    (west, south), (east, north) = np.where(near, points, low).min(0), np.where(near, points, high).max(0)
+    return west, south, east, north
 
 
 def _spacing(sample: Array, points: int) -> float | None:

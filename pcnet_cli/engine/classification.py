@@ -10,7 +10,7 @@ import torch
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.engine.model import Model
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Hints, find_scans, read_shape
+from pcnet_cli.formats import Hints, read_shape, scans_named
 from pcnet_cli.formats.text_cells import inert
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.workers import run_ahead
@@ -44,7 +44,7 @@ def classify_files(
 
 def find_shapes(inputs: list[Path], hints: Hints, table: Path | None, overwrite: bool) -> list[Path]:
     """The files to classify, less an earlier table that lies among them. Refuses a table that cannot be written."""
-    shapes = [path for given in inputs for path in find_scans(given, hints)]
+    shapes = [path for given in inputs for path in scans_named(given, hints)]
     if table is None:
         return shapes
     if table.suffix.lower() != ".csv":

@@ -7,9 +7,10 @@ from typing import Any
 
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.splits import Part, SplitName
-from pcnet_cli.engine.fit import misfit
+from pcnet_cli.engine.fit import context_of, misfit
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.scores import Confusion, PartConfusion
 from pcnet_cli.engine.shape_scorer import ShapeScorer, Verdict
@@ -51,7 +52,10 @@ def set_exam(workspace: Workspace, model: Model, data: str | None = None, split:
         split = "test" if dataset.split("test", test) else "val"
         if split == "val" and is_own and trained_on.with_val:
             raise InputError(f"{model.name} has learnt from all of {dataset.name}. Score it on other --data.")
-    if not (items := _that_fit(model, dataset.split(split, test))):
+    items = dataset.split(split, test)
+    if isinstance(dataset, ScanSet):
+        items = dataset.with_neighbours(items, context_of(model.card))
+    if not (items := _that_fit(model, items)):
         raise InputError(f"{dataset.name} has no labelled points in its {split} split. Choose another with --split.")
     is_held_out, learnt = is_own and split == "val" and not trained_on.with_val, set(trained_on.identities)
     if not is_held_out and (seen := sum(item.identity in learnt for item in items)):
@@ -91,8 +95,8 @@ def new_tally(dataset: Dataset[Any]) -> Confusion:
 def tally_blocks(tally: Confusion, tiler: Tiler, part: Part, blocks: Iterable[Scored]) -> None:
     written = tiler.classes.codes_for(tally.classes)
     for scored in blocks:
-        held = part.holds(scored.rows)
-        tally.add(part.scan.columns["codes"].take(scored.rows[held]), scored.best(written)[0][held])
+        held = part.holds(scored.excerpt, scored.rows)
+        tally.add(scored.excerpt["codes"].take(scored.rows[held]), scored.best(written)[0][held])
 
 
 def tally_shapes(
@@ -130,7 +134,7 @@ def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
 def _that_fit(model: Model, items: list[Any]) -> list[Any]:
     """Scans are scored even if they do not fit. The parts of an unknown category cannot be."""
     if model.card.task is Task.SEGMENTATION:
-        if reasons := [reason for part in items if (reason := misfit(model.card, part.scan.survey))]:
+        if reasons := [reason for part in items if (reason := misfit(model.card, part.scan.setting))]:
             log.warning("%s does not fit %d of the scans: %s.", model.name, len(reasons), reasons[0])
     elif model.parts and (unknown := sorted({shape.category for shape in items}.difference(model.parts))):
         log.warning("%s has not learnt the parts of %s. Those shapes are left out.", model.name, ", ".join(unknown))

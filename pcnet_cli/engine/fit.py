@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pcnet_cli.datasets.footprints import DENSEST_AIRBORNE, LARGEST_ROOM
+from pcnet_cli.datasets.patches import context_width
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
@@ -15,10 +17,8 @@ from pcnet_cli.models.settings import Sampling
 log = logging.getLogger(__name__)
 
 LARGEST_SHAPE = 50
-LARGEST_ROOM = 20
 SPARSEST_INDOORS = 0.12
-"""The extent and the spacing, in metres, that tell indoor scans from outdoor ones."""
-DENSEST_AIRBORNE = 0.04
+"""The spacing, in metres."""
 
 
 def misfit(card: Card, survey: Survey) -> str | None:
@@ -37,8 +37,7 @@ def misfit(card: Card, survey: Survey) -> str | None:
         f"its points are {_rounded(survey.spacing)} m apart over {_rounded(survey.extent)} m, "
         f"and the model knows {_rounded(known.spacing)} m over {_rounded(known.extent)} m"
     )
-    knows_rooms = known.extent < LARGEST_ROOM and known.spacing < SPARSEST_INDOORS
-    if sparser > 10 or (knows_rooms and is_far_wider and survey.spacing > SPARSEST_INDOORS):
+    if sparser > 10 or (_knows_rooms(card) and is_far_wider and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
     widest = min(
@@ -47,6 +46,14 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if sparser < 1 / 3 and survey.extent < widest:
         return f"{scales}. It may be a room or an object"
     return None
+
+
+def context_of(card: Card) -> float:
+    """How many metres it looks into other files. Shapes and rooms are labelled alone."""
+    sampling = card.sampling
+    if not isinstance(sampling, Sampling) or sampling.height or sampling.cubes or _knows_rooms(card):
+        return 0
+    return context_width(sampling)
 
 
 def shape_misfit(card: Card, extent: float, place: Sequence[float], is_las: bool) -> str | None:
@@ -67,6 +74,10 @@ def warn_if_unfamiliar(card: Card, sampling: Sampling, scan: StoredScan, name: s
             "%s is %.1f m high, so it is taken as one storey of the usual %.1f m. Label several storeys one by one.",
             *(name, height, sampling.rooms[1]),
         )
+
+
+def _knows_rooms(card: Card) -> bool:
+    return card.trained_on.extent < LARGEST_ROOM and card.trained_on.spacing < SPARSEST_INDOORS
 
 
 def _rounded(value: float) -> str:

@@ -1,24 +1,22 @@
-"""A trained model: one file, and the first two passes of a prediction."""
+"""A trained model: one file, and what it can be asked."""
 
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
 
-from pcnet_cli.cloud import UNLABELLED, Array, Cloud, Prediction
+from pcnet_cli.cloud import Array, Cloud, Prediction
 from pcnet_cli.datasets.shape import Shape
-from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.engine.card import Card, damaged, read_tensors
 from pcnet_cli.engine.devices import choose_device
 from pcnet_cli.engine.fit import misfit, shape_misfit, warn_if_unfamiliar
 from pcnet_cli.engine.shape_scorer import ShapeScorer
+from pcnet_cli.engine.spill import Labels, Spill
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.network import Network
@@ -29,35 +27,6 @@ from pcnet_cli.stored import file_digest
 from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, DEFAULT_WORKDIR, MODEL_FILE, WORKDIR_VARIABLE, Workspace
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Spill:
-    """A scan after the first pass: its points in a scratch store, and its labels as they stand."""
-
-    name: str
-    folder: Path
-    scan: StoredScan
-    prediction: Prediction
-
-    @classmethod
-    def of(cls, chunks: Iterable[Cloud], count: int, name: str, folder: Path) -> Self:
-        writer = StoreWriter(folder)
-        # Written out in full rather than left sparse: a memory map meets a full disk with a crash, not an error.
-        with (folder / "labels").open("wb") as labels, (folder / "confidence").open("wb") as confidence:
-
-            def noting_codes() -> Iterator[Cloud]:
-                for chunk in chunks:
-                    codes = UNLABELLED if chunk.codes is None else chunk.codes
-                    labels.write(np.where(chunk.placed(), codes, UNLABELLED).astype(np.int32).data)
-                    confidence.write(np.zeros(len(chunk), np.float32).data)
-                    yield chunk
-
-            entry = writer.add(noting_codes(), count, name)
-        if entry.survey.unplaced:
-            log.warning("Points of %s without a finite position get no label: %d.", name, entry.survey.unplaced)
-        prediction = Prediction(np.memmap(folder / "labels", np.int32), np.memmap(folder / "confidence", np.float32))
-        return cls(name, folder, StoredScan(open_columns(folder), entry), prediction)
 
 
 class Model:
@@ -103,14 +72,11 @@ class Model:
         cloud = _checked(cloud, votes)
         if self.card.task is Task.CLASSIFICATION:
             raise InputError(f"{self.name} classifies whole shapes and labels no points. Call classify().")
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory() as folder:
             spill = Spill.of([cloud], len(cloud), "The cloud", Path(folder))
             if not force and (reason := misfit(self.card, spill.scan.survey)):
                 raise InputError(f"{self.name} does not fit the cloud: {reason}. Pass force=True to go on.")
-            self.label(spill, lambda: cloud, votes, category)
-            prediction = Prediction(np.array(spill.prediction.labels), np.array(spill.prediction.confidence))
-            del spill  # Windows cannot remove a file that is still mapped
-        return prediction
+            return self.label(spill, lambda: cloud, votes, category)[:]
 
     def classify(self, cloud: Cloud | Array, *, votes: int = 1, force: bool = False) -> dict[str, float]:
         """Each class's probability, the likeliest first, for one shape: a cloud or an (N, 3) array with z up."""
@@ -142,18 +108,18 @@ class Model:
 
     def label(
         self, spill: Spill, surface: Callable[[], Cloud], votes: int, category: str | None, progress: Progress = silent
-    ) -> None:
-        """The second pass: fills in the spill's prediction. A model of parts looks at the whole `surface`."""
+    ) -> Labels:
+        """The second pass. A model of parts looks at the whole `surface`."""
         scan, codes, category = spill.scan, self.card.classes.written_codes, self.category_named(category)
+        if scan.survey.unplaced:
+            log.warning("Points of %s without a finite position get no label: %d.", spill.name, scan.survey.unplaced)
         if isinstance(scorer := self.scorer, Tiler):
             warn_if_unfamiliar(self.card, scorer.sampling, scan, spill.name)
             blocks = scorer.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder)
         else:
             shape = Shape.of(surface(), spill.name, category, noise=self.card.classes.noise_codes)
             blocks = scorer.score_stored(scan, shape, votes)
-        for scored in blocks:
-            index = scan.columns["index"].take(scored.rows)
-            spill.prediction.labels[index], spill.prediction.confidence[index] = scored.best(codes)
+        return Labels.of(spill, blocks, codes)
 
 
 def _checked(cloud: Cloud | Array, votes: int) -> Cloud:

@@ -1,41 +1,40 @@
-"""Labels files in three passes: spill the points into cells, label block by block, stream the source out again."""
+"""Labels a file in three passes: spill the points into cells, label block by block, stream the source out again."""
 
+import hashlib
 import logging
+import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import torch
+from filelock import FileLock, Timeout
 
-from pcnet_cli.classes import name_of_code
-from pcnet_cli.cloud import UNLABELLED
-from pcnet_cli.datasets.survey import Survey, count_values
+from pcnet_cli.classes import Classes, name_of_code
+from pcnet_cli.cloud import UNLABELLED, Array
+from pcnet_cli.datasets.survey import count_values
+from pcnet_cli.engine.choice import first_that_fits
 from pcnet_cli.engine.descriptions import Facts, class_rows
-from pcnet_cli.engine.fit import misfit
-from pcnet_cli.engine.model import Model, Spill
+from pcnet_cli.engine.fit import context_of
+from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.outputs import Job
+from pcnet_cli.engine.spill import Labels, Spill
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import check_output, read_shape, write_labelled
-from pcnet_cli.models.settings import Task
+from pcnet_cli.formats import Scan, check_output, read_shape, write_labelled
 from pcnet_cli.progress import Progress, silent, tracked
-from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace, scratch_path
+from pcnet_cli.workspace import scratch_path
 
 log = logging.getLogger(__name__)
 
+Announce = Callable[[str, Model], None]
+"""Hears what is about to be done, and by which model."""
 
-@dataclass(frozen=True)
-class Options:
-    votes: int = 1
-    confidence: bool = True
-    overwrite: bool = False
-    force: bool = False
-    category: str | None = None
-
-    @property
-    def shaping_the_output(self) -> tuple[int, bool, str]:
-        return self.votes, self.confidence, (self.category or "").casefold()
+RECORDS_FILE = "records"
+COMPUTING = threading.Lock()
+"""One file's blocks keep all threads busy. Meanwhile another can be read or written."""
 
 
 @dataclass(frozen=True)
@@ -43,64 +42,78 @@ class Labelled:
     source: Path
     target: Path
     model: str | None = None
-    """None if the output was up to date."""
+    """None if the output was up to date, or has failed."""
     points: dict[tuple[int, str], int] | None = None
     """By code and class name."""
+    error: str | None = None
 
 
-def candidate_models(workspace: Workspace, name: str | None, device: torch.device) -> list[Model]:
-    """The named model, or else every finished run, newest first, and then the bundled one."""
-    if name or not (runs := workspace.runs.holding(MODEL_FILE)):
-        return [Model(workspace.model(name or BUNDLED), device)]
-    models = [Model(runs[0] / MODEL_FILE, device)]
-    for run in runs[1:]:
-        try:
-            models.append(Model(run / MODEL_FILE, device))
-        except InputError as error:
-            log.warning("%s", error)
-    return [*models, Model(BUNDLED_MODEL, device)]
+def label_alone(models: list[Model], job: Job, announce: Announce, progress: Progress = silent) -> Labelled:
+    is_needed = may_be_needed(models, job)
+    with scratch_path(job.target) as scratch:
+        if not is_needed:
+            return Labelled(job.source.path, job.target)
+        return label_file(models, job, scratch, progress, announce)
 
 
-def suited(models: list[Model], inputs: list[Path], output: str | None, category: str | None) -> list[Model]:
-    """Those that can do what is asked: to classify without an output or into a table, and else to label points."""
-    classifiers = [model for model in models if model.card.task is Task.CLASSIFICATION]
-    labellers = [model for model in models if model not in classifiers]
-    if category is not None:
-        knowing = [model for model in models if category.casefold() in map(str.casefold, model.parts)]
-        return knowing or [model for model in models if model.parts][:1] or models[:1]
-    # One .csv file can also hold the labelled points of one input.
-    is_table = models[0] in classifiers or len(inputs) > 1 or inputs[0].is_dir()
-    if output is None or (output.lower().endswith(".csv") and is_table):
-        return classifiers[:1] or labellers
-    return labellers or classifiers[:1]
-
-
-def label_files(
-    jobs: list[Job],
-    models: list[Model],
-    options: Options,
-    announce: Callable[[str, Model], None] = lambda doing, model: None,
-    progress: Progress = silent,
-) -> Iterator[Labelled]:
-    """Each file is labelled by the first of the models that fits it."""
-    # Whatever can be refused without reading any points is refused first.
-    for job in jobs:
-        job.is_up_to_date([model.digest for model in models], options.shaping_the_output, options.overwrite)
-        if all(model.parts for model in models):
-            job.source.require_shape_size()
-        if len(models) == 1:
-            check_output(job.target, job.source, models[0].card.written)
-    if options.category is not None:
-        models[0].category_named(options.category)
+def may_be_needed(models: list[Model], job: Job) -> bool:
+    """Refuses or skips whatever it can without reading any points."""
+    source = job.source
+    check_output(job.target, source, models[0].card.written if len(models) == 1 else None)
+    if all(model.parts for model in models):
+        source.require_shape_size()
+    if job.options.keep and not source.has_labels:
+        raise InputError(f"{source.path} has no labels to keep. Leave out --keep.")
     may_be_outranked = len(models) > 1 and models[0].card.trained_on.is_sample
-    first_choice = [] if may_be_outranked else [models[0].digest]
-    for job in jobs:
-        if job.is_up_to_date(first_choice, options.shaping_the_output, options.overwrite or len(models) > 1):
-            yield Labelled(job.source.path, job.target)
-            continue
-        with scratch_path(job.target) as scratch, job.source.read_twice(scratch):
-            labelled = _label_file(job, models, options, scratch, announce, progress)
-        yield labelled
+    if not may_be_outranked and job.is_up_to_date([models[0].digest]):
+        return False
+    if not job.options.overwrite:
+        job.is_needed(model.digest for model in models)
+    return True
+
+
+def label_file(
+    models: list[Model], job: Job, scratch: Path, progress: Progress = silent, announce: Announce | None = None
+) -> Labelled:
+    """With the first of the models that fits. Jobs that share a scratch folder read each tile only once."""
+    source, options, spills = job.source, job.options, _spills(job, scratch, progress)
+    alone = spills.pop(source)
+    spill = replace(alone, scan=replace(alone.scan, neighbours=tuple(other.scan for other in spills.values())))
+    model = first_that_fits(models, alone.scan.survey, spill.scan.setting, source.path, options.force)
+    if not job.is_needed([model.digest]):
+        return Labelled(source.path, job.target)
+    classes = _with_kept(model.card.written, options.keep, alone)
+    check_output(job.target, source, classes)
+    category, surface = model.category_named(options.category), partial(read_shape, source.path, source.hints)
+    if announce:
+        announce(f"Labelling {source.path}", model)
+        note_units([source], model)
+    with COMPUTING:
+        labels = model.label(spill if context_of(model.card) else alone, surface, options.votes, category, progress)
+
+    labels = replace(labels, keep=options.keep)
+    counts = Counter(dict.fromkeys(model.parts[category] if category else classes.legend, 0))
+    stamp = replace(job, neighbours=tuple(spills)).stamp(model.digest, _counted(labels, source, counts))
+    if not job.is_needed([model.digest]):  # it may have been written meanwhile
+        return Labelled(source.path, job.target)
+    copied, advance = source.decoded_once(alone.folder / RECORDS_FILE), progress("Writing", source.count)
+    write_labelled(copied, job.target, labels, classes, stamp, options.confidence, advance)
+    for file in (alone.folder / RECORDS_FILE, labels.verdicts.path):  # its neighbours need only the rest
+        file.unlink(missing_ok=True)
+    names = classes.legend
+    for code in counts.keys() - names.keys():
+        names[code] = "no position" if code == UNLABELLED else f"{name_of_code(code, source.asprs)} (kept)"
+    return Labelled(source.path, job.target, model.name, {(code, names[code]): n for code, n in counts.items()})
+
+
+def spill_folder(scratch: Path, scan: Scan) -> Path:
+    return scratch / hashlib.sha256(os.fsencode(scan.path)).hexdigest()[:16]
+
+
+def note_units(scans: list[Scan], model: Model) -> None:
+    if not model.parts and (unknown := [scan.path for scan in scans if not scan.units_known]):
+        others = f", nor do {len(unknown) - 1:,} more" * (len(unknown) > 1)
+        log.info("%s states no unit%s: taking metres. --units sets another.", unknown[0], others)
 
 
 def summary(files: list[Labelled]) -> Facts:
@@ -112,53 +125,46 @@ def summary(files: list[Labelled]) -> Facts:
         "models": sorted({file.model for file in files if file.model}),
         "points": total,
         "written": [str(file.target) for file in files if file.model],
-        "up_to_date": [str(file.target) for file in files if not file.model],
+        "up_to_date": [str(file.target) for file in files if not (file.model or file.error)],
+        "failed": {str(file.source): file.error for file in files if file.error},
         "classes": {name: row | {"share": row["points"] / total} for name, row in class_rows(points).items()},
     }
 
 
-def _label_file(
-    job: Job,
-    models: list[Model],
-    options: Options,
-    scratch: Path,
-    announce: Callable[[str, Model], None],
-    progress: Progress,
-) -> Labelled:
-    source = job.source
-    spill = Spill.of(
-        tracked(source.chunks(), progress("Reading", source.count)), source.count, str(source.path), scratch
-    )
-    model = _first_that_fits(models, spill.scan.survey, source.path, options.force)
-    if job.is_up_to_date([model.digest], options.shaping_the_output, options.overwrite):
-        return Labelled(source.path, job.target)
-    classes, labels = model.card.written, spill.prediction.labels
-    check_output(job.target, source, classes)
-    category = model.category_named(options.category)
-    announce(f"Labelling {source.path}", model)
-    if not source.units_known and not model.parts:
-        log.info("%s states no unit: taking metres. --units sets another.", source.path)
-    model.label(spill, partial(read_shape, source.path, source.hints), options.votes, category, progress)
-    stamp = job.stamp(model.digest, options.shaping_the_output, labels)
-    write_labelled(
-        source, job.target, spill.prediction, classes, stamp, options.confidence, progress("Writing", source.count)
-    )
+def _spills(job: Job, scratch: Path, progress: Progress) -> dict[Scan, Spill]:
+    """Of the source and of the neighbours that can be read. Those that another job is reading are left for last."""
+    scans, found = (job.source, *job.neighbours), dict[Scan, Spill | None]()
+    for seconds in (0, -1):
+        for scan in (scan for scan in scans if scan not in found):
+            folder = spill_folder(scratch, scan)
+            try:
+                with suppress(Timeout), FileLock(folder.with_suffix(".lock"), seconds):
+                    found[scan] = _spill(scan, folder, progress)
+            except InputError:
+                if scan is job.source:
+                    raise
+                log.warning("%s gets no context from %s, which cannot be read.", job.source.path, scan.path)
+                found[scan] = None
+    return {scan: spill for scan in scans if (spill := found[scan])}
 
-    names = classes.legend
-    counts = Counter(dict.fromkeys(model.parts[category] if category else names, 0))
+
+def _spill(scan: Scan, folder: Path, progress: Progress) -> Spill:
+    if Spill.is_in(folder):
+        return Spill.open(str(scan.path), folder)
+    chunks = tracked(scan.decoded_once(folder / RECORDS_FILE).chunks(), progress("Reading", scan.count))
+    return Spill.of(chunks, scan.count, str(scan.path), folder)
+
+
+def _with_kept(classes: Classes, keep: tuple[int, ...], spill: Spill) -> Classes:
+    survey = spill.scan.survey
+    kept = {code: survey.names.get(code) or name_of_code(code, survey.asprs) for code in keep if code in survey.codes}
+    if not (new := {code: name for code, name in kept.items() if code not in classes.legend}):
+        return classes
+    legend = classes.legend | new
+    return Classes(tuple(legend.values()), tuple(zip(legend)))
+
+
+def _counted(labels: Labels, source: Scan, counts: Counter[int]) -> Iterator[Array]:
     for span in source.spans():
-        counts.update(count_values(labels[span]))
-    for code in counts.keys() - names.keys():
-        names[code] = "no position" if code == UNLABELLED else f"{name_of_code(code, source.asprs)} (kept)"
-    return Labelled(source.path, job.target, model.name, {(code, names[code]): n for code, n in counts.items()})
-
-
-def _first_that_fits(models: list[Model], survey: Survey, path: Path, force: bool) -> Model:
-    fitting = [model for model in models if not misfit(model.card, survey)]
-    # A few points, such as the corners of a mesh, fit any model.
-    if any(model.is_bundled for model in fitting) and (survey.spacing or survey.asprs):
-        fitting = [model for model in fitting if not model.card.trained_on.is_sample]
-    if not fitting and not force:
-        reason = misfit(models[0].card, survey)
-        raise InputError(f"{models[0].name} does not fit {path}: {reason}. Use --force to label it anyway.")
-    return (fitting or models)[0]
+        counts.update(count_values(codes := labels[span].labels))
+        yield codes

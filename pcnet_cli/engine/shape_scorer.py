@@ -11,6 +11,7 @@ from pcnet_cli import kernels
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.augmentation import Variation
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.datasets.shape_batches import View, batch_of
 from pcnet_cli.datasets.store import StoredScan
@@ -55,10 +56,10 @@ class ShapeScorer:
     def score_stored(self, scan: StoredScan, shape: Shape, votes: int) -> Iterator[Scored]:
         """The parts of a scan's points, such as a mesh's vertices, from the shape that they belong to."""
         [verdict] = self.score([shape], votes)
-        for span in scan.slices():
-            rows = scan.without(self.classes.noise_codes, np.arange(span.start, span.stop))
-            points = np.column_stack([scan.columns[axis].take(rows) for axis in "xyz"]) - shape.origin
-            yield Scored(rows, verdict.probabilities, verdict.owners(points))
+        for excerpt in Excerpt.all_of(scan):
+            rows = excerpt.rows(self.classes.noise_codes)
+            points = np.column_stack([excerpt[axis].take(rows) for axis in "xyz"]) - shape.origin
+            yield Scored(excerpt, rows, verdict.probabilities, verdict.owners(points))
 
     @torch.inference_mode()
     def _score_batch(self, votes: int, shapes: Sequence[Shape]) -> list[Verdict]:

@@ -14,7 +14,9 @@ from pcnet_cli.batch import Batch
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.blocks import Block, cut_blocks
-from pcnet_cli.datasets.grid import cell_of
+from pcnet_cli.datasets.columns import Column
+from pcnet_cli.datasets.excerpt import Excerpt
+from pcnet_cli.datasets.grid import cell_of, key_of
 from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
@@ -35,8 +37,9 @@ CROWDED, FEWEST_VOXELS = 750_000, 128
 class Scored:
     """The class probabilities of the M points in one block."""
 
+    excerpt: Excerpt
     rows: Array
-    """(M,): their rows in the store."""
+    """(M,) in the excerpt."""
     probabilities: Array
     """(N, classes)"""
     owners: Array | slice
@@ -72,32 +75,39 @@ class Tiler:
 
     def score(self, scan: StoredScan, votes: int, advance: Advance, scratch: Path | None = None) -> Iterator[Scored]:
         """Every point but noise, once. `advance` hears of each point `votes` times."""
-        core = self.sampling.core
         if votes == 1:
-            for scored in self.score_places(scan, occupied(scan, core)):
+            for scored in self.score_places(scan, self._places(scan)):
                 yield scored
                 advance(len(scored.rows))
             return
         first, last = scan.entry.rows
-        with tempfile.TemporaryFile(dir=scratch) as file:
-            sums = np.memmap(file, np.float32, "w+", shape=(last - first + 1, len(self.classes)))
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            sums = Column.zeros(Path(folder, "votes"), np.dtype((np.float32, (len(self.classes),))), last - first)
             for vote in range(votes):
-                for scored in self.score_places(scan, occupied(scan, core, _shift_of(vote))):
-                    total = sums[scored.rows - first] + scored.probabilities[scored.owners]
-                    sums[scored.rows - first] = total
+                for scored in self.score_places(scan, self._places(scan, _shift_of(vote))):
+                    totals = sums.read(spans := scored.excerpt.spans - first)
+                    totals[scored.rows] += scored.probabilities[scored.owners]
+                    sums.write(spans, totals)
                     if vote == votes - 1:
-                        yield Scored(
-                            scored.rows,
-                            total / votes,
-                            slice(None),
-                            scored.refinement and scored.refinement[scored.owners],
-                        )
+                        refinement = scored.refinement and scored.refinement[scored.owners]
+                        yield Scored(scored.excerpt, scored.rows, totals[scored.rows] / votes, slice(None), refinement)
                     advance(len(scored.rows))
 
     def score_places(self, scan: StoredScan, places: dict[Place, int]) -> Iterator[Scored]:
         # A thread per batch keeps all cores busy in the serial steps too, and their number cannot change the result.
         for batch in run_ahead(partial(self._score_batch, scan), self._batches(places), torch.get_num_threads()):
             yield from batch
+
+    def _places(self, scan: StoredScan, shift: tuple[float, float] = (0, 0)) -> dict[Place, int]:
+        """With the neighbours' points counted too, so that a crowded block is divided as in the whole survey."""
+        core = self.sampling.core
+        places = occupied(scan, core, shift)
+        for place in places:
+            if scan.neighbours_near(*place.centre(core), core / 2):
+                near = Excerpt.near(scan, *place.centre(core), core / 2)
+                keys = near.cell_keys(near.rows(), core, shift)
+                places[place] = int(np.count_nonzero(keys == key_of(np.array(place.column), np.array(place.row))))
+        return places
 
     def _batches(self, places: dict[Place, int]) -> Iterator[tuple[Sampling, list[Place]]]:
         sampling, batch, points = self.sampling, list[Place](), 0.0
@@ -125,7 +135,7 @@ class Tiler:
         return [self._scored(block, own.numpy().T, sampling) for block, own in zip(blocks, by_block, strict=True)]
 
     def _scored(self, block: Block, probabilities: Array, sampling: Sampling) -> Scored:
-        scored = Scored(block.rows, probabilities, block.owners())
+        scored = Scored(block.excerpt, block.rows, probabilities, block.owners())
         if not self.refines:
             return scored
         codes = self.classes.written_codes.take(scored.winners[0])
@@ -142,13 +152,16 @@ def _divided(sampling: Sampling, place: Place, count: float) -> Iterator[tuple[S
 
 
 def occupied(
-    scan: StoredScan, core: float, shift: tuple[float, float] = (0, 0), wanted: Callable[[slice], Array] | None = None
+    scan: StoredScan,
+    core: float,
+    shift: tuple[float, float] = (0, 0),
+    wanted: Callable[[Excerpt, slice], Array] | None = None,
 ) -> dict[Place, int]:
     """The blocks that hold any point, or any wanted one, and how many."""
     counts: Counter[int] = Counter()
-    for rows in scan.slices():
-        keys = scan.cell_keys(rows, core, shift)
-        counts.update(count_values(keys[wanted(rows)] if wanted else keys))
+    for excerpt in Excerpt.all_of(scan):
+        rows = wanted(excerpt, slice(None)) if wanted else slice(None)
+        counts.update(count_values(excerpt.cell_keys(rows, core, shift)))
     return {Place(*cell_of(key), shift): count for key, count in sorted(counts.items())}
 
 

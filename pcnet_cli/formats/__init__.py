@@ -11,7 +11,7 @@ from pcnet_cli.formats.files import (
     read_shape,
     write_labelled,
 )
-from pcnet_cli.formats.folders import files_below, find_scans
+from pcnet_cli.formats.folders import files_below, find_scans, scans_named
 from pcnet_cli.formats.hints import NO_HINTS, Hints, z_up
 from pcnet_cli.formats.scan import Scan
 
@@ -29,6 +29,7 @@ __all__ = [
     "open_scan",
     "read_cloud",
     "read_shape",
+    "scans_named",
     "write_labelled",
     "z_up",
 ]

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from pcnet_cli.classes import MAX_CODE, Classes
-from pcnet_cli.cloud import Cloud, Prediction
+from pcnet_cli.cloud import Cloud
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats.hints import NO_HINTS, Hints
-from pcnet_cli.formats.labelling import Labelling
+from pcnet_cli.formats.labelling import Labelling, Predictions
 from pcnet_cli.formats.polygons import sample_surface
 from pcnet_cli.formats.scan import Scan
 from pcnet_cli.workspace import check_target, replacing
@@ -116,15 +116,15 @@ def check_output(target: Path, source: Scan, classes: Classes | None = None) -> 
 def write_labelled(
     source: Scan,
     target: Path,
-    prediction: Prediction,
+    prediction: Predictions,
     classes: Classes,
     stamp: str,
     confidence: bool = True,
     on_progress: Callable[[int], None] = lambda points: None,
 ) -> None:
     """Write the source plus labels, in the format of the target's extension. On failure the target is untouched."""
-    if len(prediction.labels) != source.count:
-        raise ValueError(f"{len(prediction.labels)} labels for {source.count} points")
+    if len(prediction) != source.count:
+        raise ValueError(f"{len(prediction)} labels for {source.count} points")
     check_output(target, source, classes)
     write = _load(str(_format_of(target).writer))
     with replacing(target) as temporary, temporary.open("wb") as stream:

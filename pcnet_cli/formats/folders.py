@@ -1,7 +1,9 @@
 """Finding the scans in a folder."""
 
+import glob
+import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pcnet_cli.errors import InputError
@@ -16,19 +18,21 @@ SUFFIXES_OF_NOTES = (".txt", ".csv")
 
 def find_scans(source: Path, hints: Hints = NO_HINTS) -> list[Path]:
     """The scans at any depth in a folder, without hidden files, notes and lists. A file is its own list."""
-    if not source.is_dir():
-        return [source]
-    files = [path for path in files_below(source) if path.suffix.lower() in SUFFIXES]
-    doubtful = [path for path in files if path.suffix.lower() in SUFFIXES_OF_NOTES]
-    # Beside scans of another format, a table without x, y and z is more likely an index of them than a scan.
-    is_strict = len(doubtful) < len(files) and not hints.columns
-    if notes := {path for path in doubtful if _is_note(path, is_strict)}:
-        names = ", ".join(path.relative_to(source).as_posix() for path in sorted(notes)[:3])
-        more = f" and {len(notes) - 3:,} more" * (len(notes) > 3)
-        log.warning("Left out of %s, as no table of x, y and z: %s%s. `pcnet info FILE` says why.", source, names, more)
-    if not (scans := [path for path in files if path not in notes]):
-        raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
-    return scans
+    return _scans_among(files_below(source), source, source, hints) if source.is_dir() else [source]
+
+
+def scans_named(given: Path, hints: Hints = NO_HINTS) -> dict[Path, Path]:
+    """The scans of a file, a folder or a pattern, each with its path from the folder that they share."""
+    if given.exists() or glob.escape(str(given)) == str(given):
+        folder, paths = given if given.is_dir() else given.parent, find_scans(given, hints)
+    else:
+        folder = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, given.parts))
+        names = glob.glob(str(given.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 - none hidden
+        if not (matches := sorted(folder / name for name in names)):
+            raise InputError(f"{given} does not exist, and no file matches it. Check the path.")
+        files = (file for match in matches for file in (files_below(match) if match.is_dir() else [match]))
+        paths = _scans_among(dict.fromkeys(files), folder, given, hints)
+    return {path: path.relative_to(folder) for path in paths}
 
 
 def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -36,6 +40,20 @@ def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if (real := folder.resolve()) not in above:
         for path in sorted(folder.glob("[!.]*")):
             yield from files_below(path, (*above, real)) if path.is_dir() else [path]
+
+
+def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints) -> list[Path]:
+    files = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    doubtful = [path for path in files if path.suffix.lower() in SUFFIXES_OF_NOTES]
+    # Beside scans of another format, a table without x, y and z is more likely an index of them than a scan.
+    is_strict = len(doubtful) < len(files) and not hints.columns
+    if notes := {path for path in doubtful if _is_note(path, is_strict)}:
+        names = ", ".join(path.relative_to(folder).as_posix() for path in sorted(notes)[:3])
+        more = f" and {len(notes) - 3:,} more" * (len(notes) > 3)
+        log.warning("Left out of %s, as no table of x, y and z: %s%s. `pcnet info FILE` says why.", source, names, more)
+    if not (scans := [path for path in files if path not in notes]):
+        raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
+    return scans
 
 
 def _is_note(path: Path, is_strict: bool) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Prediction
@@ -11,12 +11,20 @@ from pcnet_cli.formats.scan import Scan
 Chunk = TypeVar("Chunk", bound=Sized)
 
 
+class Predictions(Protocol):
+    """A Prediction that need not be in memory."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, points: slice) -> Prediction: ...
+
+
 @dataclass(frozen=True)
 class Labelling:
     """A scan, and what to add to it."""
 
     source: Scan
-    prediction: Prediction
+    prediction: Predictions
     classes: Classes
     stamp: str
     with_confidence: bool
@@ -27,6 +35,6 @@ class Labelling:
         span = slice(0, 0)
         for chunk in chunks:
             span = slice(span.stop, span.stop + len(chunk))
-            yield chunk, Prediction(self.prediction.labels[span], self.prediction.confidence[span])
+            yield chunk, self.prediction[span]
             self.on_progress(len(chunk))
         self.source.require_points(span.stop, self.source.count)

@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import laspy
 import lazrs
 import numpy as np
 from laspy import DecompressionSelection as Layers
 
-from pcnet_cli.cloud import Array, Cloud
+from pcnet_cli.cloud import Array, Box, Cloud
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
 from pcnet_cli.formats.fields import LABELS, codes_of
@@ -65,18 +65,34 @@ class LasScan(Scan):
     def crs(self) -> str | None:
         return self.coordinate_system.name
 
+    @property
+    def crs_identity(self) -> str | None:
+        return self.coordinate_system.identity
+
+    @property
+    def stated_box(self) -> Box | None:
+        header = self.header
+        with self.reading(), self.path.open("rb") as stream:
+            # LAZ leaves its first point uncompressed, behind the offset of its table of chunks.
+            stream.seek(header.offset_to_point_data + 8 * header.are_points_compressed)
+            first = np.frombuffer(stream.read(8), "<i4") * header.scales[:2] + header.offsets[:2]
+        is_inside = (abs(first.clip(header.mins[:2], header.maxs[:2]) - first) <= header.scales[:2]).all()
+        west, south, east, north = np.append(header.mins[:2], header.maxs[:2]) * self.units[0]
+        return (west, south, east, north) if is_inside and self.hints.up in (None, "z") else None
+
+    @property
+    def record_size(self) -> int:
+        return int(self.header.point_format.size)
+
     def chunks_in_file_units(self) -> Iterator[Cloud]:
         for points in self.point_records(ALL_LAYERS if self._read_labels else CLOUD_LAYERS):
             cloud = replace(_cloud_of(points), asprs=self.asprs, names=self.names)
             yield replace(cloud, codes=codes_of(self._read_labels(points))) if self._read_labels else cloud
 
-    @contextmanager
-    def read_twice(self, scratch: Path) -> Iterator[None]:
-        self._copy = scratch / "records" if self.header.are_points_compressed else None
-        try:
-            yield
-        finally:
-            self._copy = None
+    def decoded_once(self, copy: Path) -> Self:
+        same = shallow_copy(self)
+        same._copy = copy if self.header.are_points_compressed else None
+        return same
 
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from pcnet_cli.cloud import Array, Cloud
+from pcnet_cli.cloud import Array, Box, Cloud
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import plain
 from pcnet_cli.formats.hints import Hints, z_up
@@ -64,21 +65,34 @@ class Scan(ABC):
         """The name of the coordinate system, for people."""
         return None
 
+    @property
+    def crs_identity(self) -> str | None:
+        return None
+
+    @property
+    def stated_box(self) -> Box | None:
+        """In the frame of `chunks()`, if the header tells it credibly."""
+        return None
+
+    @property
+    def record_size(self) -> int:
+        """About how many bytes a point takes, uncompressed."""
+        return self.path.stat().st_size // self.count
+
     def chunks(self) -> Iterator[Cloud]:
         """The points in metres, z up and in file order, at most CHUNK at a time."""
-        (xy, z), up = self.units, self.hints.up or "z"
+        (xy, z), up, crs = self.units, self.hints.up or "z", self.crs_identity
         for stored in self.chunks_in_file_units():
             with np.errstate(invalid="ignore"):  # any arithmetic on a signalling NaN warns
                 normals = None if stored.normals is None else z_up(stored.normals, up)
-                cloud = replace(stored, xyz=z_up(stored.xyz, up), normals=normals)
+                cloud = replace(stored, xyz=z_up(stored.xyz, up), normals=normals, crs=crs)
                 if self.units != METRES:
                     cloud.xyz[:] *= (xy, xy, z)
             yield cloud
 
-    @contextmanager
-    def read_twice(self, scratch: Path) -> Iterator[None]:
-        """Within this, a format that is slow to decode may keep a plain copy in the scratch folder."""
-        yield
+    def decoded_once(self, copy: Path) -> Self:
+        """The same scan. If its format is slow to decode, it leaves a plain copy to read the next time."""
+        return self
 
     def in_file_frame(self, xyz: Array) -> Array:
         """(N, 3) coordinates of `chunks()`, back in the file's own axes and units."""

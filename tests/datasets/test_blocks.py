@@ -9,8 +9,7 @@ from pcnet_cli.datasets import heights
 from pcnet_cli.datasets.augmentation import Variation
 from pcnet_cli.datasets.blocks import blocks_of
 from pcnet_cli.datasets.patches import Place, read_patch
-from pcnet_cli.datasets.store import open_columns
-from pcnet_cli.engine.model import Spill
+from pcnet_cli.engine.spill import Spill
 from pcnet_cli.models.settings import Augmentation, Sampling
 
 
@@ -18,7 +17,7 @@ def cut_all(folder, cloud, *features, variation=None, **sampling):
     scan = Spill.of([cloud], len(cloud), "cloud", folder).scan
     sampling, rng = Sampling(core=10, voxel=1, features=features, **sampling), np.random.default_rng(0)
     patch = read_patch(scan, Place(0, 0), sampling, (), variation)
-    return blocks_of(scan, patch, sampling, variation.rng if variation else rng, variation)
+    return blocks_of(patch, sampling, variation.rng if variation else rng, variation)
 
 
 def cut(*arguments, **sampling):
@@ -67,8 +66,7 @@ def test_the_opened_surface_follows_a_slope(ground):
 def test_the_halo_gives_context_and_a_point_that_is_not_drawn_copies_the_nearest_that_is(tmp_path):
     xyz = np.mgrid[-4:14, -4:14, 0:1].reshape(3, -1).T + np.array([0.5, 0.5, 0])
     block = cut(tmp_path, Cloud(xyz), "xyz", halo=2, points=30)
-    store = open_columns(tmp_path)
-    core, drawn = np.column_stack([store[axis][block.rows] for axis in "xyz"]), block.points.numpy()
+    core, drawn = np.column_stack([block.excerpt[axis][block.rows] for axis in "xyz"]), block.points.numpy()
     assert (len(core), len(drawn), drawn[:, :2].min(), drawn[:, :2].max()) == (100, 30, -1.5, 11.5)
     distances = np.linalg.norm(core[:, None] - drawn, axis=2)
     assert np.array_equal(distances[range(100), block.owners()], distances.min(1))

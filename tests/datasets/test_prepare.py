@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcnet_cli.classes import Classes
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.kind import Blocks
 from pcnet_cli.datasets.prepare import open_dataset, prepare
 from pcnet_cli.datasets.prepare_scans import parse_blocks
@@ -72,6 +73,10 @@ def test_a_pattern_picks_the_test_files_at_prepare_or_later(workspace, source):
         dataset.split("test", "z*")
 
 
+def places(excerpt, rows):
+    return zip(*(excerpt[axis][rows] for axis in "xyz"), strict=True)
+
+
 def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable(workspace, source):
     dataset = prepare(workspace, "scans", source)
     sampling = Sampling(core=dataset.manifest.block, voxel=0.001, features=("xyz",))
@@ -83,15 +88,16 @@ def test_training_blocks_carry_no_label_of_a_validation_point_and_are_repeatable
         seed=0,
     )
     held_out = {
-        row
+        place
         for part in dataset.split("val")
-        for row in np.arange(*part.scan.entry.rows)[part.holds(slice(*part.scan.entry.rows))]
+        for excerpt in Excerpt.all_of(part.scan)
+        for place in places(excerpt, part.holds(excerpt, slice(None)))
     }
     seen, taught = set(), set()
     for step in range(40):
         block, labels = sampler.draw(step, 0)
-        seen.update(block.rows)
-        taught.update(block.rows[labels[block.voxels] >= 0])
+        seen.update(places(block.excerpt, block.rows))
+        taught.update(places(block.excerpt, block.rows[labels[block.voxels] >= 0]))
     assert seen & held_out and taught and not taught & held_out
     assert sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 1)[0].points)
     assert not sampler.draw(3, 1)[0].points.equal(sampler.draw(3, 2)[0].points)

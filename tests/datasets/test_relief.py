@@ -10,7 +10,7 @@ from pcnet_cli.datasets.augmentation import Variation
 from pcnet_cli.datasets.blocks import cut_blocks
 from pcnet_cli.datasets.patches import Place, far_axis, read_patch
 from pcnet_cli.datasets.terrain import Terrain
-from pcnet_cli.engine.model import Spill
+from pcnet_cli.engine.spill import Spill
 from pcnet_cli.models.settings import Augmentation, Sampling
 from tests.strategies import rngs
 

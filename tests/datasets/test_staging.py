@@ -16,7 +16,7 @@ ROLES = Roles(OTHER, GROUND, VEGETATION, VEGETATION, BUILDING)
 def meadow(count=4000):
     xyz = np.random.default_rng(0).random((3, count)) * [[1], [1], [0]]
     far = np.zeros([len(far_axis(SAMPLING))] * 2)
-    return Patch(xyz, np.arange(count), np.ones((count, 2), np.uint8), far, np.full(count, GROUND))
+    return Patch(None, xyz, np.arange(count), np.ones((count, 2), np.uint8), far, np.full(count, GROUND))
 
 
 def scenes(*changes):

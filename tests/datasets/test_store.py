@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 
 from pcnet_cli.cloud import Cloud
+from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.store import StoredScan, StoreWriter, open_columns
 from pcnet_cli.datasets.survey import survey
 from pcnet_cli.errors import InputError
@@ -17,11 +18,11 @@ def test_an_area_gives_each_of_its_points_once(tmp_path_factory, rng):
     writer.add([Cloud(xyz[:100] + 1)], 100, "another scan")
     entry = writer.add(map(Cloud, np.array_split(xyz, 3)), len(xyz), "scan")
     scan, (x, y), reach = StoredScan(open_columns(folder), entry), rng.normal(size=2) * 9, rng.uniform(1, 30)
-    rows = scan.rows_near(x, y, reach)
-    index = scan.columns["index"][rows]
+    near = Excerpt.near(scan, x, y, reach)
+    index = near["index"]
     assert len(set(index)) == len(index)
     assert set(np.flatnonzero(np.abs(xyz[:, :2] - (x, y)).max(1) <= reach)) <= set(index)
-    assert np.array_equal(scan.columns["y"][rows], xyz[index, 1])
+    assert np.array_equal(near["y"], xyz[index, 1])
 
 
 def test_absurd_coordinates_are_refused(tmp_path):

@@ -89,7 +89,7 @@ class Scene:
         self.rows, self.returns, self.labels = patch.rows, patch.returns, patch.labels
         if not (self.returns[:, 0] >= self.returns[:, 1]).any():
             self.returns = np.full_like(self.returns, ONLY)  # they are not filled in as LAS means them
-        self.spare_rows = patch.rows
+        self.excerpt, self.spare_rows = patch.excerpt, patch.rows
         self.has_far = patch.far is not None
         axis = far_axis(sampling) * self.side
         self.far_x, self.far_y = np.meshgrid(axis, axis, indexing="ij")
@@ -101,7 +101,7 @@ class Scene:
 
     def patch(self) -> Patch:
         far = self.far / self.side if self.has_far else None
-        return Patch(self.xyz.astype(np.float64) / self.side, self.rows, self.returns, far, self.labels)
+        return Patch(self.excerpt, self.xyz.astype(np.float64) / self.side, self.rows, self.returns, far, self.labels)
 
     def happens(self, chance: float) -> bool:
         return self.rng.random() < chance
