@@ -154,8 +154,10 @@ def main() -> None:
 def cell(contest: Contest, problem: Problem, arguments: argparse.Namespace) -> str:
     forms = {"pcnet": problem, "pcnet torch": problem.on(arguments.device)}
     seconds = {name: timing.median for name, timing in match(contest, problem, forms, arguments.seconds).items()}
-    best = min((own for name, own in seconds.items() if name not in forms), default=np.nan)
-    ratios = " / ".join(f"{best / seconds.get(form, np.nan):.1f}" for form in forms)
+    peers = {name: peer for name, peer in contest.peers.items() if name in seconds}
+    on_cpu = min((seconds[name] for name, peer in peers.items() if not peer.on_gpu), default=np.nan)
+    bests = on_cpu, min(map(seconds.get, peers), default=np.nan)
+    ratios = " / ".join(f"{best / seconds.get(form, np.nan):.1f}" for best, form in zip(bests, forms, strict=True))
     return ratios + arguments.details * f" ({', '.join(f'{name} {1000 * own:.3g}' for name, own in seconds.items())})"
 
 

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from pcnet_cli.engine.bench.neighbourhoods import Measurement
 from pcnet_cli.figures.canvas import FAINT_INK, picture, shortened
 
-MARKERS = "osD^vP*X"
+MARKERS = "osD^vP*X<>"
 
 
 def save_timings(measurements: Sequence[Measurement], target: Path, title: str) -> None:

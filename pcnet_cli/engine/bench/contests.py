@@ -1,8 +1,8 @@
 """Each kernel's rivals, and how their answers are brought into a form that can be compared row by row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -20,6 +20,8 @@ class Peer:
     rows: Callable[[Problem, Any], Array]
     """From a cloud and what `run` gave for it. This is not timed."""
     takes_batches: bool = False
+    on_gpu: bool = False
+    """Then it gets tensors, and takes part only where ours does so too."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ def knn(k: int) -> Contest:
         "pykdtree": Peer(partial(peers.pykdtree_knn, k=k), distances),
         "napf": Peer(partial(peers.napf_knn, k=k), roots),
         "pgeof": Peer(partial(peers.pgeof_knn, k=k), roots),
+        "cupy cuda": Peer(partial(peers.cupy_knn, k=k), distances, on_gpu=True),
+        "cupy_knn cuda": Peer(partial(peers.lbvh_knn, k=k), roots, on_gpu=True),
     }
     return Contest(
         f"k-NN, k = {k}",
@@ -116,7 +120,9 @@ def octree(problem: Problem) -> Contest:
     def leaf_sizes(cloud: Problem, leaves: Any) -> Array:
         return np.bincount(leaves)[leaves, None]
 
-    rivals = {"ocnn": Peer(partial(peers.ocnn_octree, given=peers.ocnn_input(problem)), leaf_sizes, takes_batches=True)}
+    given = cache(partial(peers.ocnn_input, problem))
+    ocnn = Peer(partial(peers.ocnn_octree, given=given), leaf_sizes, takes_batches=True)
+    rivals = {"ocnn": ocnn, "ocnn cuda": replace(ocnn, on_gpu=True)}
     return Contest(
         "Octree",
         lambda p: kernels.build_octree(p.points, DEPTH, row_splits=p.row_splits).parents[0],

@@ -24,14 +24,18 @@ def match(contest: Contest, problem: Problem, ours: Mapping[str, Problem], secon
     """`ours` names the forms in which our kernel gets the problem. Unless all who can run agree, none gets a time."""
     rivals: dict[str, Callable[[], Any]] = {name: partial(contest.ours, form) for name, form in ours.items()}
     answers = {name: contest.rows(problem, _as_arrays(run())) for name, run in rivals.items()}
+    on_gpu = next((form for form in ours.values() if str(form.points.device).startswith("cuda")), None)
     for name, peer in contest.peers.items():
-        clouds = [problem] if peer.takes_batches else list(problem.apart())
+        if not (form := on_gpu if peer.on_gpu else problem):
+            continue
+        clouds = [form] if peer.takes_batches else list(form.apart())
         try:
             run = _quickest_way(peer, clouds)
-            answers[name] = np.concatenate([peer.rows(*pair) for pair in zip(clouds, run(), strict=True)])
+            pairs = zip(clouds, map(_as_arrays, run()), strict=True)
+            answers[name] = np.concatenate([peer.rows(*pair) for pair in pairs])
             rivals[name] = run
         except (ImportError, Unfit) as reason:
-            if getattr(reason, "name", None) != name:
+            if getattr(reason, "name", None) not in (name.split()[0], "cupy"):
                 _say_once(f"{name} is left out: {reason}.")
     (first, expected), *others = answers.items()
     for name, found in others:
@@ -46,7 +50,7 @@ def _quickest_way(peer: Peer, clouds: list[Problem]) -> Callable[[], list[Any]]:
     """With threads inside each call, without any, or with a thread per cloud."""
     threads = torch.get_num_threads()
     ways = {"inside": lambda: [peer.run(cloud, threads) for cloud in clouds]}
-    if len(clouds[0].points) >= SMALL or threads == 1:
+    if len(clouds[0].points) >= SMALL or threads == 1 or peer.on_gpu:
         return ways["inside"]
     ways["serial"] = lambda: [peer.run(cloud, 1) for cloud in clouds]
     if len(clouds) > 1:

@@ -1,11 +1,14 @@
 """Other libraries' ways to the same answers. Each takes one cloud and a number of threads, and builds its own index."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.spatial import cKDTree
+from torch.utils.dlpack import from_dlpack
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.engine.bench.problems import DEPTH, NORMAL_K, Problem
@@ -41,6 +44,31 @@ def napf_knn(cloud: Problem, threads: int, k: int) -> Any:
 def pgeof_knn(cloud: Problem, threads: int, k: int) -> Any:
     """Squared distances."""
     return _pgeof().knn_search(cloud.points, cloud.asked, k)[1]
+
+
+def cupy_knn(cloud: Problem, threads: int, k: int) -> Any:
+    import cupy  # type: ignore[import-not-found]
+    from cupyx.scipy.spatial import KDTree  # type: ignore[import-not-found]
+
+    return from_dlpack(KDTree(cupy.from_dlpack(cloud.points)).query(cupy.from_dlpack(cloud.asked), k)[0])
+
+
+def lbvh_knn(cloud: Problem, threads: int, k: int) -> Any:
+    """Squared distances."""
+    import cupy
+
+    _lbvh(k).build(cupy.from_dlpack(cloud.points))
+    return from_dlpack(_lbvh(k).query_knn(cupy.from_dlpack(cloud.asked))[1])
+
+
+@cache
+def _lbvh(k: int) -> Any:
+    """Its kernel is compiled for one k, which is not to be timed."""
+    from cupy_knn import LBVHIndex  # type: ignore[import-not-found]
+
+    index = LBVHIndex()
+    index.prepare_knn_default(k)
+    return index
 
 
 def scipy_radius(cloud: Problem, threads: int) -> Any:
@@ -92,21 +120,22 @@ def fpsample_farthest(cloud: Problem, threads: int) -> Any:
     return fpsample.bucket_fps_kdline_sampling(cloud.points, cloud.picks, height, start_idx=0)
 
 
-def ocnn_input(problem: Problem) -> tuple[torch.Tensor, torch.Tensor]:
+def ocnn_input(problem: Problem, device: torch.device) -> list[torch.Tensor]:
     """The points and their clouds. It wants them within -1 to 1, and filling that cube gives it our cells."""
     clouds = [cloud.points - cloud.points.min(0).astype(float) for cloud in problem.apart()]
     cubes = [(cloud / cloud.max(0).clip(min=1e-30) * 2 - 1).clip(max=1 - 1e-6) for cloud in clouds]
     numbers = np.arange(len(clouds)).repeat(list(map(len, clouds)))
-    return torch.from_numpy(np.concatenate(cubes)).float(), torch.from_numpy(numbers[:, None])
+    return [torch.from_numpy(part).to(device) for part in (np.concatenate(cubes, dtype=np.float32), numbers[:, None])]
 
 
-def ocnn_octree(problem: Problem, threads: int, given: tuple[torch.Tensor, torch.Tensor]) -> Any:
+def ocnn_octree(problem: Problem, threads: int, given: Callable[[torch.device], list[torch.Tensor]]) -> Any:
     """Each point's leaf, for a whole batch."""
     import ocnn
 
     clouds = 1 if problem.row_splits is None else len(problem.row_splits) - 1
-    points = ocnn.octree.Points(given[0], batch_id=given[1], batch_size=clouds)
-    return ocnn.octree.Octree(DEPTH, full_depth=2, batch_size=clouds).build_octree(points).numpy()
+    xyz, numbers = given(problem.points.device)
+    points = ocnn.octree.Points(xyz, batch_id=numbers, batch_size=clouds)
+    return ocnn.octree.Octree(DEPTH, full_depth=2, batch_size=clouds, device=xyz.device).build_octree(points)
 
 
 def scipy_rings(cloud: Problem, threads: int, inner: float, outer: float, k: int) -> tuple[Array, Array]:
