@@ -16,8 +16,8 @@ OTHER, GROUND, VEGETATION, BUILDING = 1, 2, 5, 6
 
 
 @pytest.fixture(scope="module")
-def aerial():
-    return load_model("aerial", device="cpu")
+def aerial(device):
+    return load_model("aerial", device=device.type)
 
 
 def town(side=70, density=8, roof=(16, 7), terrain=lambda x, y: 0 * x):
