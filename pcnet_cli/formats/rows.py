@@ -15,7 +15,7 @@ MAX_HEADER = 2**20
 def header_lines(stream: BinaryIO) -> Iterator[str]:
     """The caller stops at the header's last line."""
     while line := stream.readline(max(MAX_HEADER - stream.tell(), 0)):
-        yield line.decode("ascii", errors="replace").replace("\ufffd", "?").strip()
+        yield line.decode("ascii", errors="replace").replace("\ufffd", "?").replace("\0", " ").strip()
     raise ValueError("its header has no end")
 
 

@@ -118,7 +118,7 @@ class TextScan(TableScan):
 
     def _labels(self, cells: pa.ChunkedArray) -> Array:
         distinct = cells.combine_chunks().dictionary_encode()
-        values = np.array([self._label(cell.strip(' \t"')) for cell in distinct.dictionary.to_pylist()], np.float64)
+        values = np.array([self._label(cell.strip(' \t"\0')) for cell in distinct.dictionary.to_pylist()], np.float64)
         labels: Array = values[distinct.indices.to_numpy()]
         return labels
 

@@ -76,6 +76,11 @@ def test_integer_labels_below_zero_are_none(tmp_path, dtype):
     np.testing.assert_array_equal(codes, np.int32([0, 100, UNLABELLED if dtype[0] == "i" else 5]), strict=True)
 
 
+def test_a_name_may_be_padded_with_nul(tmp_path):
+    patch(path := write_ply(tmp_path / "in.ply", label=RAMP.astype("u1")), b"label", b"label\0")
+    assert read_cloud(path).codes.tolist() == RAMP.tolist()
+
+
 def test_text_from_windows_keeps_all_its_digits(tmp_path):
     header = (
         "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty float z\nend_header\n"

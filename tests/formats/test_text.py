@@ -205,3 +205,8 @@ def test_notes_and_lists_in_a_folder_are_not_scans(tmp_path, caplog):
     assert find_scans(tmp_path) == scans
     assert "README.txt, index.csv, train.txt" in caplog.text
     assert find_scans(tmp_path, Hints.parse(columns="_,x,y,z")) == [*scans, index]
+
+
+def test_a_label_may_be_padded_with_nul(tmp_path):
+    cloud = read_cloud(write_text(tmp_path / "a.csv", "x,y,z,label\n1.5,2,3,ground\0\n4.5,5,6,ground\n"))
+    assert list(cloud.names.values()) == ["ground"] and cloud.codes[0] == cloud.codes[1]
