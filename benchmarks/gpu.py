@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,17 +23,21 @@ import laspy
 import numpy as np
 import torch
 from kernels import hostile, side_by_side
-from mosaic import write_mosaic
+from mosaic import mosaic
 
-from pcnet_cli import read_cloud
+from pcnet_cli import load_model, read_cloud
+from pcnet_cli.commands.options import start_device
 from pcnet_cli.engine.bench import contests
 from pcnet_cli.engine.bench.matches import match
 from pcnet_cli.engine.bench.neighbourhoods import table_4
 from pcnet_cli.engine.bench.problems import Problem
 from pcnet_cli.engine.bench.timing import race
+from pcnet_cli.engine.outputs import Options
+from pcnet_cli.engine.planning import plan_jobs
+from pcnet_cli.engine.prediction import label_alone
 from pcnet_cli.engine.runs import Request, new_run
 from pcnet_cli.engine.training import Trainer
-from pcnet_cli.formats import find_scans
+from pcnet_cli.formats import NO_HINTS, find_scans
 from pcnet_cli.workspace import Workspace
 
 GPU = torch.device("cuda", 0)
@@ -92,10 +97,24 @@ def psiunet(arguments: argparse.Namespace, folder: Path) -> None:
     training(folder, "psiunet", "tuned", "batch_size=24")
 
 
+def stages(scan: Path, output: Path, device: str) -> dict[str, float]:
+    """The seconds of each pass of a prediction."""
+    began: dict[str, float] = {}
+
+    def progress(stage: str, total: int) -> Callable[[int], None]:
+        began[stage] = time.perf_counter()
+        return lambda done: None
+
+    start_device(device, None)
+    [job] = plan_jobs([scan], str(output), None, NO_HINTS, Options()).jobs
+    label_alone([load_model("aerial", device=device)], job, lambda doing, model: None, progress)
+    return dict(zip(began, np.diff([*began.values(), time.perf_counter()]), strict=True))
+
+
 def predict(arguments: argparse.Namespace, folder: Path) -> None:
-    """Whole processes, LAZ to LAZ."""
+    """LAZ to LAZ: whole processes, then the passes in one that has started up."""
     scan, runs = folder / "mosaic.laz", {"cuda": list[Path](), "cpu": list[Path]()}
-    write_mosaic([laspy.read(path) for path in find_scans(arguments.airborne)], scan, 10 * MILLION)
+    mosaic(arguments.airborne, 10 * MILLION).write(scan)
 
     def label(device: str) -> None:
         runs[device].append(output := folder / f"{device}-{len(runs[device])}.laz")
@@ -107,6 +126,9 @@ def predict(arguments: argparse.Namespace, folder: Path) -> None:
     first, again, on_cpu = (np.array(laspy.read(path).classification) for path in (*runs["cuda"][:2], runs["cpu"][0]))
     print(f"aerial, {len(first):,} points:", *(f"{device} {own.median:.1f} s," for device, own in timings.items()))
     print(f"labels that differ: {(first != again).sum()} between GPU runs, {(first != on_cpu).sum()} from the CPU's")
+    for device in runs:
+        passes = [stages(scan, folder / f"{device}-passes-{turn}.laz", device) for turn in range(2)][-1]
+        print(f"passes on {device}:", *(f"{stage} {seconds:.2f} s," for stage, seconds in passes.items()))
 
 
 PARTS = {part.__name__: part for part in (kernels, classifier, acnn, psiunet, predict)}
