@@ -19,7 +19,7 @@ every_container = pytest.mark.parametrize(("source", "output"), [("in.las", "out
 
 def write_untidy(path, minor, point_format):
     """With all that laspy would drop, cut, move or replace."""
-    las = las_data(point_format, f"1.{max(minor, 1)}", extra=[("flag", "u1"), ("height", "i4")])
+    las = las_data(point_format, f"1.{max(minor, 1)}", extra=[("flag", "u1"), ("h" * 32, "i4")])
     if point_format >= 6:
         las.scanner_channel[:] = 1
     las.vlrs.append(laspy.VLR("vendor", 1, "first", b"\1\2\3"))

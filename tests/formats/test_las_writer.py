@@ -1,6 +1,7 @@
 import io
 import signal
 import struct
+from functools import partial
 
 import laspy
 import numpy as np
@@ -13,6 +14,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, open_scan, read_cloud, write_labelled
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las_writer import write_laz
+from pcnet_cli.workers import map_ahead
 from tests.formats.samples import (
     COUNT,
     STAMP,
@@ -141,6 +143,20 @@ def test_a_label_that_the_format_cannot_hold_is_never_wrapped(tmp_path, source, 
     scan, classes = open_scan(write_scan(tmp_path / source)), Classes(("ground",), ((2,),))
     with pytest.raises(InputError, match=f"class {code}"):
         write_labelled(scan, tmp_path / "out.las", prediction(codes=(2, code)), classes, STAMP)
+
+
+@pytest.mark.parametrize("count", [COUNT - 1, COUNT + 1])
+def test_another_number_of_labels_never_changes_the_number_of_points(tmp_path, count):
+    scan, classes = open_scan(write_las(tmp_path / "in.las")), Classes.parse("ground=2 building=6")
+    with pytest.raises(ValueError, match=f"{count} labels"):
+        write_labelled(scan, tmp_path / "out.las", prediction(count), classes, STAMP)
+
+
+def test_laz_is_read_and_written_in_threads_after_the_main_one_has_read_some(tmp_path):
+    """A forked child would hang here."""
+    read_cloud(source := write_las(tmp_path / "in.laz"))
+    for output in map_ahead(partial(label, source), ["a.laz", "b.laz"], threads=2):
+        assert_same_fields(laspy.read(source), laspy.read(output))
 
 
 def test_a_point_without_a_label_keeps_its_flags(tmp_path):
