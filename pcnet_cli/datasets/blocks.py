@@ -52,7 +52,9 @@ class Block:
 
 def cut_blocks(scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...]) -> list[Block]:
     """The column at a place, or else its cubes. Empty ones are left out."""
-    return blocks_of(read_patch(scan, place, sampling, noise), sampling, place.rng(sampling.core))
+    patch = read_patch(scan, place, sampling, noise)
+    patch.excerpt.forget()  # the blocks outlive the patch, and would keep its points in memory
+    return blocks_of(patch, sampling, place.rng(sampling.core))
 
 
 def blocks_of(

@@ -11,6 +11,8 @@ from pcnet_cli.datasets.columns import length_of
 from pcnet_cli.datasets.grid import cell_keys
 from pcnet_cli.datasets.store import StoredScan
 
+HANDY = 1_000_000
+"""Rows. Where the work allows it, more are taken in parts."""
 SAME_PLACE = 1e-5
 """Metres: finer than any file's step, and coarser than the error of float64."""
 SCRAMBLE = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
@@ -35,6 +37,9 @@ class Excerpt:
         """Its own points, a bounded number at a time."""
         return (cls(scan, np.array([(rows.start, rows.stop)])) for rows in scan.slices())
 
+    def __len__(self) -> int:
+        return int(self._edges[-1])
+
     def __getitem__(self, name: str) -> Array:
         if name not in self._columns:
             parts = [_read(scan, name, spans) for scan, spans in self._pieces]
@@ -43,7 +48,7 @@ class Excerpt:
 
     def rows(self, noise: tuple[int, ...] = ()) -> Array:
         """Each point once, but for those with one of the `noise` codes in a LAS file."""
-        wanted = np.ones(self._edges[-1], bool)
+        wanted = np.ones(len(self), bool)
         for scan, rows in self._places():
             for code in noise:
                 if scan.survey.asprs and code in scan.survey.codes:
@@ -51,6 +56,10 @@ class Excerpt:
         for repeated in self._repeats():
             wanted[repeated] = False
         return np.arange(len(wanted)) if wanted.all() else np.flatnonzero(wanted)
+
+    def forget(self) -> None:
+        """Free what has been read."""
+        self._columns.clear()
 
     def cell_keys(self, rows: Array | slice, pitch: float, shift: tuple[float, float] = (0, 0)) -> Array:
         return cell_keys(self["x"][rows], self["y"][rows], pitch, shift)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.excerpt import Excerpt
+from pcnet_cli.datasets.excerpt import HANDY, Excerpt
 from pcnet_cli.datasets.grid import in_cells
 from pcnet_cli.datasets.rasters import nearly_lowest_of, pixels_of
 from pcnet_cli.datasets.store import StoredScan
@@ -26,11 +26,17 @@ def lowest_at(scan: StoredScan, x: Array, y: Array, pitch: float, noise: tuple[i
 
 def _sheet(scan: StoredScan, column: int, row: int, pitch: float, noise: tuple[int, ...]) -> Array:
     if (sheet := scan.sheets.get(key := (column, row, pitch, noise))) is None:
-        side = SHEET * pitch
-        near = Excerpt.near(scan, (column + 0.5) * side, (row + 0.5) * side, side / 2 + pitch / 8)
-        rows = near.rows(noise)
-        x, y = in_cells(near["x"].take(rows), pitch, column * SHEET), in_cells(near["y"].take(rows), pitch, row * SHEET)
-        # A rim collects whatever lies farther out.
-        rimmed = nearly_lowest_of(near["z"].take(rows), pixels_of(x, y, 1, -1, SHEET + 2), SHEET + 2)
-        sheet = scan.sheets[key] = rimmed[1:-1, 1:-1]
+        sheet = scan.sheets[key] = _square(scan, column * SHEET, row * SHEET, SHEET, pitch, noise)
     return sheet
+
+
+def _square(scan: StoredScan, column: int, row: int, side: int, pitch: float, noise: tuple[int, ...]) -> Array:
+    """Of `side` pixels, from this one on."""
+    near = Excerpt.near(scan, (column + side / 2) * pitch, (row + side / 2) * pitch, (side / 2 + 1 / 8) * pitch)
+    if len(near) > HANDY and (half := side // 2):
+        steps = 0, half
+        return np.block([[_square(scan, column + i, row + j, half, pitch, noise) for j in steps] for i in steps])
+    rows = near.rows(noise)
+    x, y = in_cells(near["x"].take(rows), pitch, column), in_cells(near["y"].take(rows), pitch, row)
+    # A rim collects whatever lies farther out.
+    return nearly_lowest_of(near["z"].take(rows), pixels_of(x, y, 1, -1, side + 2), side + 2)[1:-1, 1:-1]

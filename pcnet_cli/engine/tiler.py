@@ -15,7 +15,7 @@ from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.blocks import Block, cut_blocks
 from pcnet_cli.datasets.columns import Column
-from pcnet_cli.datasets.excerpt import Excerpt
+from pcnet_cli.datasets.excerpt import HANDY, Excerpt
 from pcnet_cli.datasets.grid import cell_of, key_of
 from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.store import StoredScan
@@ -101,13 +101,10 @@ class Tiler:
     def _places(self, scan: StoredScan, shift: tuple[float, float] = (0, 0)) -> dict[Place, int]:
         """With the neighbours' points counted too, so that a crowded block is divided as in the whole survey."""
         core = self.sampling.core
-        places = occupied(scan, core, shift)
-        for place in places:
-            if scan.neighbours_near(*place.centre(core), core / 2):
-                near = Excerpt.near(scan, *place.centre(core), core / 2)
-                keys = near.cell_keys(near.rows(), core, shift)
-                places[place] = int(np.count_nonzero(keys == key_of(np.array(place.column), np.array(place.row))))
-        return places
+        return {
+            place: _count(scan, place, core) if scan.neighbours_near(*place.centre(core), core / 2) else own
+            for place, own in occupied(scan, core, shift).items()
+        }
 
     def _batches(self, places: dict[Place, int]) -> Iterator[tuple[Sampling, list[Place]]]:
         sampling, batch, points = self.sampling, list[Place](), 0.0
@@ -149,6 +146,14 @@ def _divided(sampling: Sampling, place: Place, count: float) -> Iterator[tuple[S
         return
     for quarter in place.quarters():
         yield from _divided(sampling.model_copy(update={"core": sampling.core / 2}), quarter, count / 4)
+
+
+def _count(scan: StoredScan, place: Place, core: float) -> int:
+    near = Excerpt.near(scan, *place.centre(core), core / 2)
+    if len(near) > HANDY and core > scan.entry.cell:
+        return sum(_count(scan, quarter, core / 2) for quarter in place.quarters())
+    keys = near.cell_keys(near.rows(), core, place.shift)
+    return int(np.count_nonzero(keys == key_of(np.array(place.column), np.array(place.row))))
 
 
 def occupied(

@@ -11,7 +11,7 @@ import numpy as np
 import plyfile
 import pytest
 
-from pcnet_cli.datasets import footprints
+from pcnet_cli.datasets import footprints, lows
 from pcnet_cli.datasets.columns import Column
 from pcnet_cli.engine import forecast, prediction, tiler
 from pcnet_cli.formats import scan as scan_module
@@ -49,8 +49,10 @@ def test_a_tile_alone_does_not(pcnet, survey, tiles):
 def test_with_votes_and_in_crowded_blocks_too(pcnet, survey, tiles, monkeypatch):
     monkeypatch.setattr(tiler, "CROWDED", len(survey[1]) // 3)
     survey[0].write("whole.las")
-    for source, target in ((TILES, OUT), ("whole.las", "whole.laz")):
-        pcnet("predict", source, "-o", target, "--votes", 2)
+    pcnet("predict", "whole.las", "-o", "whole.laz", "--votes", 2)
+    for module in (lows, tiler):
+        monkeypatch.setattr(module, "HANDY", 20_000)
+    pcnet("predict", TILES, "-o", OUT, "--votes", 2)
     assert agreement(OUT, tiles, np.array(laspy.read("whole.laz").classification)) > 0.9999
 
 
