@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -68,10 +68,14 @@ def compare(
     pairs = [Pairing(open_scan(true, hints), open_predicted(found, hints)) for true, found in paths]
     advance = progress("Comparing", sum(pair.true.count for pair in pairs))
     for pair in pairs:
-        for expected, given in zip(pair.true.chunks_in_file_units(), pair.found.chunks_in_file_units(), strict=True):
+        for expected, given in zip(compared_chunks(pair.true), compared_chunks(pair.found), strict=True):
             pair.add(expected, given)
             advance(len(expected))
     return confusion_of(pairs, classes, truth)
+
+
+def compared_chunks(scan: Scan) -> Iterator[Cloud]:
+    return scan.without("intensity", "color").chunks_in_file_units()
 
 
 def confusion_of(pairs: list[Pairing], classes: Classes | None, truth: Path) -> Confusion:

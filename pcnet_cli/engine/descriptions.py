@@ -45,7 +45,7 @@ def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Pr
 
 
 def describe_scan(scan: Scan, progress: Progress = silent) -> Facts:
-    found = survey(tracked(scan.chunks(), progress("Reading", scan.count)), scan.count)
+    found = survey(tracked(scan.without("intensity").chunks(), progress("Reading", scan.count)), scan.count)
     xy, z = scan.units
     corners = scan.in_file_frame(np.array([found.low, found.high])) + 0.0  # no -0.0
     names = {UNLABELLED: "unlabelled"} | found.names

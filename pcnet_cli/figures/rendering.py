@@ -11,7 +11,7 @@ import numpy as np
 from pcnet_cli.classes import Classes, is_name, require_few_classes
 from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.survey import Survey, Surveyor
-from pcnet_cli.engine.comparison import Pairing, confusion_of, open_predicted
+from pcnet_cli.engine.comparison import Pairing, compared_chunks, confusion_of, open_predicted
 from pcnet_cli.errors import InputError
 from pcnet_cli.figures import coloring
 from pcnet_cli.figures.camera import Camera
@@ -49,7 +49,7 @@ def render(
     faces = [read_shape(source, hints, MESH_SAMPLES)] if is_sampled else []
     count = sum(map(len, faces)) or scan.count
     with spool_beside(target) as spool:
-        chunks = tracked(faces or scan.chunks(), progress("Reading", count))
+        chunks = tracked(faces or scan.without("intensity").chunks(), progress("Reading", count))
         found, stage = _survey(_spooled(chunks, pairing, spool), count, source)
         confusion = confusion_of([pairing], classes, pairing.true.path) if pairing else None
         colorings = [_coloring(scan, found, stage, classes)]
@@ -72,7 +72,7 @@ def render(
 
 def _spooled(chunks: Iterable[Cloud], pairing: Pairing | None, spool: Spool) -> Iterator[Cloud]:
     """The chunks, each compared with the truth's, if there is one, and kept."""
-    truths = pairing.true.chunks_in_file_units() if pairing else iter(())
+    truths = compared_chunks(pairing.true) if pairing else iter(())
     for chunk in chunks:
         true_codes = None
         if pairing:

@@ -26,6 +26,7 @@ from pcnet_cli.formats.units import Units, units_from_text
 ALL_LAYERS = Layers.all()
 # From point format 6 on, LAZ compresses each field apart, and those that a Cloud lacks can be skipped.
 CLOUD_LAYERS = Layers.base() | Layers.Z | Layers.CLASSIFICATION | Layers.FLAGS | Layers.INTENSITY | Layers.RGB
+LAYER_OF_FIELD = {"intensity": Layers.INTENSITY, "color": Layers.RGB}
 LARGEST_PARALLEL_CHUNK = 2_000_000
 """The parallel decompressor holds a whole chunk of points."""
 
@@ -33,6 +34,7 @@ LARGEST_PARALLEL_CHUNK = 2_000_000
 class LasScan(Scan):
     asprs = True
     _in_parallel = False
+    _layers = CLOUD_LAYERS
     _copy: Path | None = None
 
     def read_header(self) -> Units | None:
@@ -85,9 +87,15 @@ class LasScan(Scan):
         return int(self.header.point_format.size)
 
     def chunks_in_file_units(self) -> Iterator[Cloud]:
-        for points in self.point_records(ALL_LAYERS if self._read_labels else CLOUD_LAYERS):
-            cloud = replace(_cloud_of(points), asprs=self.asprs, names=self.names)
+        for points in self.point_records(ALL_LAYERS if self._read_labels else self._layers):
+            cloud = replace(_cloud_of(points, self._layers), asprs=self.asprs, names=self.names)
             yield replace(cloud, codes=codes_of(self._read_labels(points))) if self._read_labels else cloud
+
+    def without(self, *fields: str) -> Self:
+        same = shallow_copy(self)
+        for field in fields:
+            same._layers &= ~LAYER_OF_FIELD[field]
+        return same
 
     def decoded_once(self, copy: Path) -> Self:
         same = shallow_copy(self)
@@ -150,18 +158,18 @@ def _copied(chunks: Iterator[Array], target: Path) -> Iterator[Array]:
     unfinished.replace(target)
 
 
-def _cloud_of(points: laspy.ScaleAwarePointRecord) -> Cloud:
+def _cloud_of(points: laspy.ScaleAwarePointRecord, layers: Layers) -> Cloud:
     xyz = np.empty((len(points), 3), order="F")
     for column, name, scale, offset in zip(xyz.T, "XYZ", points.scales, points.offsets, strict=True):
         np.multiply(points.array[name], scale, out=column)
         column += offset
-    has_color = "red" in points.array.dtype.names
+    has_color = Layers.RGB in layers and "red" in points.array.dtype.names
     return Cloud(
         xyz,
         codes=np.asarray(points.classification).astype(np.int32),
         color=_columns(points, "red", "green", "blue") if has_color else None,
         returns=_columns(points, "return_number", "number_of_returns"),
-        intensity=points.array["intensity"].copy(),
+        intensity=points.array["intensity"].copy() if Layers.INTENSITY in layers else None,
         withheld=np.asarray(points.withheld).view(bool),
     )
 

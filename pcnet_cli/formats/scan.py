@@ -94,6 +94,10 @@ class Scan(ABC):
         """The same scan. If its format is slow to decode, it leaves a plain copy to read the next time."""
         return self
 
+    def without(self, *fields: str) -> Self:
+        """The same scan, whose chunks may lack these fields of Cloud if that makes them faster to read."""
+        return self
+
     def in_file_frame(self, xyz: Array) -> Array:
         """(N, 3) coordinates of `chunks()`, back in the file's own axes and units."""
         (xy, z), up = self.units, self.hints.up or "z"

@@ -94,6 +94,14 @@ def test_las_1_4_may_count_its_points_in_the_older_place_only(tmp_path):
     assert len(read_cloud(path)) == 100
 
 
+def test_fields_that_are_not_wanted_are_none_and_the_others_right(tmp_path):
+    scan = open_scan(write_las(tmp_path / "scan.laz", 7))
+    for part, whole in zip(scan.without("intensity", "color").chunks(), scan.chunks(), strict=True):
+        assert part.intensity is part.color is None and whole.color.any() and whole.intensity.any()
+        for field in "xyz", "codes", "returns", "withheld":
+            np.testing.assert_array_equal(getattr(part, field), getattr(whole, field))
+
+
 def test_a_panic_in_the_decompressor_is_an_input_error(tmp_path, monkeypatch):
     class PanicException(BaseException):
         pass
