@@ -43,11 +43,11 @@ def simulate_cuda():
     from pcnet_cli.kernels.backend import cpu, functions, gpu, shares, simd
 
     functions.LANES = gpu.LANES = shares.LANES = simd.LANES = 2
-    gpu.BLOCK = 4
+    gpu.BLOCK, gpu.BIDDERS, gpu.HEAT = 4, 4, 2
 
     def launch(body, layout, count, arguments, is_large):
         views = tuple(np.from_dlpack(a.detach()) if torch.is_tensor(a) else a for a in arguments)
-        gpu.driver(body, layout)[gpu.block_count(count, layout), gpu.BLOCK](count, views)
+        gpu.driver(body, layout)[gpu.grid_of(count, layout)](count, views)
 
     cpu.launch = launch
 

@@ -90,7 +90,7 @@ def sort_queries(tree: SearchTree, queries: Any, row_splits: Any = None) -> Sort
 def nearest(tree: SearchTree, k: int, queries: Sorted) -> tuple[Tensor, Tensor]:
     k = as_k(k)
     indices, distances = empty(queries.indices, len(queries), k), empty(queries.coordinates, len(queries), k)
-    scratch = new_scratch(len(queries), scratch_size(k), indices.device)
+    scratch = new_scratch(len(queries), scratch_size(k, indices.device), indices.device)
     _nearest(len(scratch), *tree.arrays, *queries.arrays, scratch, indices, distances)
     return indices, distances
 
@@ -126,7 +126,7 @@ def _nearest(
     first, stop = own_share(row, lane, len(scratch), len(query_order))
     while first < stop:
         cloud, size = next_packet(first, stop, query_splits)
-        hint = gather_closest(tree, cloud, points_from(queries, first, stop), size, k, 0, BEYOND_ALL, hint, own)
+        hint = gather_closest(lane, tree, cloud, points_from(queries, first, stop), size, k, 0, BEYOND_ALL, hint, own)
         for place in range(size):
             query, keys = query_order[first + place], own[keys_at(place, k) :]
             for slot in range(0, k, width()):

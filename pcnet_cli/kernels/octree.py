@@ -58,9 +58,9 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
     """
     packed = pack(points, row_splits)
     grids, bits = _grids(packed, depth, cell)
+    radii = torch.outer(grids.new_tensor([2.0**level / 2 for level in range(depth + 1)]), grids[:, 3:].norm(dim=1))
     keys, order = morton_sort(packed, grids, bits)
     stacked = stack_levels(packed, keys, order, depth + 1)
-    radii = torch.outer(grids.new_tensor([2.0**level / 2 for level in range(depth + 1)]), grids[:, 3:].norm(dim=1))
     in_place = torch.arange(stacked.nodes[0] if depth else 0, device=keys.device)
     positions, parents, splits, row_splits, radius, children, numbers = (
         like(points, part)

@@ -69,26 +69,32 @@ def ring_neighbors(
     normal from the angle of its farthest member, and by distance and index among equal angles; without `ordered`,
     nearest first. An empty ring holds its centre. A normal of length 0 is taken to point up.
     """
-    indices, splits = rings(SearchTree.build(points, row_splits), normals, centers, inner, outer, k, ordered)
+    tree = SearchTree.build(points, row_splits)
+    indices, splits = rings(tree, *_checked(normals, centers, tree.packed.points), inner, outer, k, ordered)
     return like(points, indices), like(points, splits)
 
 
-def rings(
-    tree: SearchTree, normals: Any, centers: Any, inner: float, outer: float, k: int, ordered: bool = True
-) -> tuple[Tensor, Tensor]:
-    points, k = tree.packed.points, as_k(k)
+def _checked(normals: Any, centers: Any, points: Tensor) -> tuple[Tensor, Tensor]:
     normals = as_vectors(normals, "normals").to(points)
     centers = as_integers(centers, "centers", points.device)
     if len(normals) != len(points):
         raise ValueError(f"normals must be given for each of the {len(points)} points, not for {len(normals)}")
     if centers.ndim != 1 or (len(centers) and not 0 <= int(centers.min()) <= int(centers.max()) < len(points)):
         raise ValueError(f"centers must be one row of indices into the {len(points)} points")
+    return normals, centers
+
+
+def rings(
+    tree: SearchTree, normals: Tensor, centers: Tensor, inner: float, outer: float, k: int, ordered: bool = True
+) -> tuple[Tensor, Tensor]:
+    """It trusts the normals and the centres, since each look at them is a wait for the GPU."""
+    points, k = tree.packed.points, as_k(k)
     if not 0 <= inner < outer < math.inf:
         raise ValueError(f"the radii must be finite with 0 <= inner < outer, not {inner} and {outer}")
 
     positions, rows = sort_keys(tree.positions.index_select(0, centers), len(points).bit_length())
     members, counts = empty(centers, len(centers), k, dtype=torch.int32), centers.new_zeros(len(centers) + 1)
-    scratch = new_scratch(len(centers), scratch_size(k), points.device)
+    scratch = new_scratch(len(centers), scratch_size(k, points.device), points.device)
     ring = first_key_at(float(inner)), first_key_at(float(outer)), float(ON_AXIS * outer), bool(ordered)
     _rings(
         len(scratch),
@@ -153,7 +159,7 @@ def _rings(
         cloud, size = next_packet(first, stop, center_splits)
         indices = take(order, load(positions, first, stop, 0))
         centers, (across, along) = rows_of(points, indices), tangents(unit(rows_of(normals, indices)))
-        hint = gather_closest(tree, cloud, centers, size, k, low, limit, hint, own)
+        hint = gather_closest(lane, tree, cloud, centers, size, k, low, limit, hint, own)
         # In separate passes a processor can work on several rings at once.
         for place in range(size if ordered else 0):
             ring, plane = own[keys_at(place, k) :], (one_of(across, place), one_of(along, place))

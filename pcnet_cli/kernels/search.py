@@ -8,9 +8,10 @@ import functools
 from typing import Any
 
 import numpy as np
+import torch
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import device_function, float_bits, from_bits
+from pcnet_cli.kernels.backend import Lane, device_function, float_bits, from_bits
 from pcnet_cli.kernels.backend.simd import (
     WIDEST,
     append,
@@ -28,7 +29,7 @@ from pcnet_cli.kernels.backend.simd import (
 )
 from pcnet_cli.kernels.packing import cloud_of
 from pcnet_cli.kernels.tree import CHILD, LOWEST_INDEX, PARENT, START, STOP
-from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, one_of, points_from
+from pcnet_cli.kernels.vectors import ZERO, Point, dot, minus, one_of, point_at, points_from
 
 Tree = tuple[Array, Array, Array, Array, Array]
 """`SearchTree.arrays`, inside a kernel."""
@@ -55,9 +56,9 @@ def first_key_at(distance: float) -> int:
     return int(make_key(squared, 0))
 
 
-def scratch_size(k: int) -> int:
+def scratch_size(k: int, device: torch.device) -> int:
     """What `gather_closest` needs for each query: a count, and the candidates."""
-    return 1 + _capacity(k)
+    return 1 + (2 * k + 1 if device.type == "cuda" else _capacity(k))
 
 
 @device_function
@@ -162,13 +163,45 @@ def next_packet(first: int, stop: int, row_splits: Array) -> tuple[int, int]:
 
 @device_function
 def gather_closest(
-    tree: Tree, cloud: int, queries: Point, size: int, k: int, low: int, limit: int, hint: int, scratch: Array
-) -> int:
+    lane: Lane | None, tree: Tree, cloud: int, queries: Point, size: int,
+    k: int, low: int, limit: int, hint: int, scratch: Array,
+) -> int:  # fmt: skip
     """Find the k lowest keys from `low` up to `limit` for each of a packet's queries. Returns the next packet's hint.
 
-    A query's count is then `scratch[place]`, and its keys start at `keys_at`. Neighbouring queries reach about
-    equally far, so the search starts with the ball that the hint suggests, and adds shells for those with too few.
+    A query's count is then `scratch[place]`, and its keys start at `keys_at`.
     """
+    if lane is None:
+        return _gather_by_shells(tree, cloud, queries, size, k, low, limit, hint, scratch)
+    scratch[0] = _insert_closest(tree, cloud, queries, k, low, limit, scratch[keys_at(0, k) :])
+    return limit
+
+
+@device_function
+def _insert_closest(tree: Tree, cloud: int, query: Point, k: int, low: int, reach: int, keys: Array) -> int:
+    """Keeps the keys in order all along. On a GPU, a warp would wait for each thread's second shell or sudden sort."""
+    coordinates, indices, _, _, links = tree
+    (node, trail), count = start_walk(tree, cloud), 0
+    while trail:
+        node, trail, seekers = next_leaf(tree, query, low, reach, node, trail)
+        start, stop = span_of(links, node, seekers != 0)
+        for member in range(start, stop):
+            offset = minus(point_at(coordinates, np.uint64(member)), query)
+            key = make_key(dot(offset, offset), indices[np.uint64(member)])
+            if key < reach and key >= low:
+                slot, count = min(count, k - 1), min(count + 1, k)
+                while slot > 0 and keys[np.uint64(slot - 1)] > key:
+                    keys[np.uint64(slot)], slot = keys[np.uint64(slot - 1)], slot - 1
+                keys[np.uint64(slot)] = key
+                if count == k:
+                    reach = keys[np.uint64(k - 1)]
+    return count
+
+
+@device_function
+def _gather_by_shells(
+    tree: Tree, cloud: int, queries: Point, size: int, k: int, low: int, limit: int, hint: int, scratch: Array
+) -> int:
+    """Neighbouring queries reach about equally far: start with the hint's ball, and add shells where it has too few."""
     is_short = counting(0) < size
     inner, reach = where(is_short, low, 0), where(is_short, hint + min(limit - hint, DOUBLING), 0)
     store(scratch, 0, where(is_short, 0, k))

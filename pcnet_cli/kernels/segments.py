@@ -1,5 +1,6 @@
 """Reductions over groups of rows, and the gathers that are their gradients."""
 
+import sys
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,12 @@ import torch
 from torch import Tensor
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.kernels.backend import Lane, columns, empty, kernel, row_kernel
+from pcnet_cli.kernels.backend import Lane, columns, device_function, empty, kernel, row_kernel
+from pcnet_cli.kernels.packing import part_of
+
+LONG = {"cpu": sys.maxsize, "cuda": 128}
+"""Segments of so many rows on average are reduced in parts, or a few whole clouds would leave a GPU idle."""
+PART = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,11 @@ class Segments:
     def __len__(self) -> int:
         return len(self.splits) - 1
 
+    @property
+    def parts(self) -> int:
+        rows = len(self.members) // max(len(self), 1)
+        return rows // PART if rows >= LONG[self.members.device.type] else 1
+
     @classmethod
     def consecutive(cls, splits: Tensor, rows: int) -> Self:
         members = torch.arange(rows, device=splits.device)
@@ -33,9 +44,10 @@ class Segments:
 
 def segment_sum(values: Tensor, segments: Segments, mean: bool = False) -> Tensor:
     """(M, C) to (S, C). An empty segment gives 0."""
-    sums = empty(values, len(segments), values.shape[1])
-    _sum_rows(len(segments), values.contiguous(), segments.members, segments.splits, mean, sums)
-    return sums
+    count, parts = len(segments), segments.parts
+    sums = empty(values, count * parts, values.shape[1])
+    _sum_rows(count * parts, values.contiguous(), segments.members, segments.splits, parts, mean, sums)
+    return sums if parts == 1 else sums.unflatten(0, (count, parts)).sum(1)
 
 
 def spread(values: Tensor, segments: Segments, mean: bool = False) -> Tensor:
@@ -47,10 +59,14 @@ def spread(values: Tensor, segments: Segments, mean: bool = False) -> Tensor:
 
 def segment_max(values: Tensor, segments: Segments) -> tuple[Tensor, Tensor]:
     """(M, C) to the (S, C) maxima and the rows that hold them, the first on a tie. An empty segment gives 0 and -1."""
-    maxima = empty(values, len(segments), values.shape[1])
+    count, parts = len(segments), segments.parts
+    maxima = empty(values, count * parts, values.shape[1])
     winners = torch.empty_like(maxima, dtype=torch.int32)
-    _max_rows(len(segments), values.contiguous(), segments.members, segments.splits, maxima, winners)
-    return maxima, winners
+    _max_rows(count * parts, values.contiguous(), segments.members, segments.splits, parts, maxima, winners)
+    if parts == 1:
+        return maxima, winners
+    maxima, best = maxima.view(count, parts, values.shape[1]).max(1, keepdim=True)
+    return maxima[:, 0], winners.view(count, parts, values.shape[1]).gather(1, best)[:, 0]
 
 
 def spread_to_winners(values: Tensor, winners: Tensor, segments: Segments) -> Tensor:
@@ -66,18 +82,29 @@ def invert(permutation: Tensor) -> Tensor:
     return inverse
 
 
+@device_function
+def _members_of(item: int, parts: int, splits: Array) -> tuple[int, int, int]:
+    """The start and stop of a part, and the size of its segment. Whole segments are spared the divisions."""
+    if parts == 1:
+        return splits[item], splits[item + 1], splits[item + 1] - splits[item]
+    segment, start, stop = part_of(item, parts, splits)
+    return start, stop, splits[segment + 1] - splits[segment]
+
+
 @row_kernel
-def _sum_rows(segment: int, lane: Lane, values: Array, members: Array, splits: Array, mean: bool, sums: Array) -> None:
-    start, stop, total = splits[segment], splits[segment + 1], sums[segment]
+def _sum_rows(
+    item: int, lane: Lane, values: Array, members: Array, splits: Array, parts: int, mean: bool, sums: Array
+) -> None:
+    (start, stop, size), total = _members_of(item, parts, splits), sums[item]
     for column in columns(lane, len(total)):
         total[column] = 0
     for member in range(start, stop):
         row = values[members[member]]
         for column in columns(lane, len(total)):
             total[column] += row[column]
-    if mean and stop - start > 1:
+    if mean and size > 1:
         for column in columns(lane, len(total)):
-            total[column] /= np.float32(stop - start)
+            total[column] /= np.float32(size)
 
 
 @row_kernel
@@ -90,12 +117,12 @@ def _spread_rows(row: int, lane: Lane, values: Array, owners: Array, splits: Arr
 
 @row_kernel
 def _max_rows(
-    segment: int, lane: Lane, values: Array, members: Array, splits: Array, maxima: Array, winners: Array
+    item: int, lane: Lane, values: Array, members: Array, splits: Array, parts: int, maxima: Array, winners: Array
 ) -> None:
-    start, best, winner = splits[segment], maxima[segment], winners[segment]
+    (start, stop, size), best, winner = _members_of(item, parts, splits), maxima[item], winners[item]
     for column in columns(lane, len(best)):
         best[column], winner[column] = 0, -1
-    for member in range(start, splits[segment + 1]):
+    for member in range(start, max(stop, start + (size > 0))):  # an empty part borrows a row, or its 0 might win
         row = np.int32(members[member])
         for column in columns(lane, len(best)):
             value, so_far, holder = values[row, column], best[column], winner[column]

@@ -20,7 +20,7 @@ def row_of(points: Array, row: Any) -> Point:
 
 
 @device_function
-def point_at(coordinates: Array, position: int) -> Point:
+def point_at(coordinates: Array, position: Any) -> Point:
     """From a (3, N) array."""
     return coordinates[0, position], coordinates[1, position], coordinates[2, position]
 

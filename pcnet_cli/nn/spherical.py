@@ -15,6 +15,8 @@ from pcnet_cli.nn.functional import apply, segment_mean
 
 # Up to this many results, a GPU multiplies every edge by every bin's matrix sooner than it launches 49 products.
 ALL_BINS_AT_ONCE = 2**27
+ROOM = 1 << BINS.bit_length()
+"""For a level's bins among the keys of all levels."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,19 @@ def spherical_edges(points: Tensor, octree: Octree[Tensor]) -> list[SphericalEdg
     """The edges into each level of the octree of `points` (N, 3), from the leaves up."""
     if points.dtype != torch.float32:
         raise ValueError("the points and their octree must be float32: subtract a local origin, then convert")
-    edges = []
-    for positions, level in zip([points, *octree.positions], octree.levels, strict=False):
-        bins, children = sort_keys(child_bins(positions.detach(), level), BINS.bit_length())
-        edge_of_child = invert(children)
-        starts = torch.searchsorted(bins, torch.arange(BINS + 1, device=bins.device))
-        members, owners = edge_of_child.index_select(0, level.children), level.parents.index_select(0, children)
-        by_node = Segments(members, level.child_splits, owners)
-        edges.append(SphericalEdges(children, edge_of_child, bins, starts.diff().tolist(), by_node))
+    levels, by_level = octree.levels, map(child_bins, [points.detach(), *octree.positions], octree.levels)
+    # All levels are sorted in one go, end to end, which spares a GPU most launches and all waits but one.
+    keys = torch.cat([bins.add_(ROOM * depth) for depth, bins in enumerate(by_level)])
+    keys, order = sort_keys(keys, (ROOM * len(levels) - 1).bit_length())
+    starts = torch.searchsorted(keys, torch.arange(ROOM * len(levels) + 1, device=keys.device))
+    owners, bins = torch.cat(octree.parents).index_select(0, order), keys & (ROOM - 1)
+    firsts = starts.index_select(0, keys.sub_(bins))
+    stacked = invert(order).sub_(firsts), order.sub_(firsts), bins, owners
+    bin_sizes, edges = starts.diff().view(-1, ROOM)[:, :BINS].tolist(), []
+    parts = (array.split_with_sizes(list(map(sum, bin_sizes))) for array in stacked)
+    for level, sizes, edge_of_child, children, bins, owners in zip(levels, bin_sizes, *parts, strict=True):
+        by_node = Segments(edge_of_child.index_select(0, level.children), level.child_splits, owners)
+        edges.append(SphericalEdges(children, edge_of_child, bins, sizes, by_node))
     return edges
 
 
@@ -70,7 +77,7 @@ class SphericalConv(nn.Module):
 
 def _products_at_once(features: Tensor, weight: Tensor, edges: SphericalEdges) -> Tensor:
     every = (features @ weight.flatten(0, 1).T).view(-1, weight.shape[1])
-    return every.index_select(0, edges.children * BINS + edges.bins)
+    return every.index_select(0, edges.bins.add(edges.children, alpha=BINS))
 
 
 class _ProductsByBin(torch.autograd.Function):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,8 +11,15 @@ from tests.strategies import rngs
 cases = given(rngs, st.sampled_from([12, 1, 0]), st.sampled_from([3, 1, 37]))
 
 
+@pytest.fixture(params=["whole", "in parts"])
+def either_way(request, monkeypatch, device):
+    if request.param == "in parts":
+        monkeypatch.setitem(kernels.LONG, device.type, 1)
+        monkeypatch.setattr(kernels, "PART", 1)
+
+
 @cases
-def test_sums_and_spreads_are_products_with_the_membership_matrix(device, rng, rows, width):
+def test_sums_and_spreads_are_products_with_the_membership_matrix(device, either_way, rng, rows, width):
     segments = grouped(rng.integers(5, size=rows), 5, device)
     per_row, per_segment = (torch.tensor(rng.normal(size=(n, width)), device=device).float() for n in (rows, 5))
     for mean in (False, True):
@@ -21,7 +29,7 @@ def test_sums_and_spreads_are_products_with_the_membership_matrix(device, rng, r
 
 
 @cases
-def test_the_first_of_equal_maxima_wins_and_gets_the_whole_gradient(device, rng, rows, width):
+def test_the_first_of_equal_maxima_wins_and_gets_the_whole_gradient(device, either_way, rng, rows, width):
     owners, values = rng.integers(5, size=rows), rng.integers(-3, 2, size=(rows, width)).astype(np.float32)
     expected, expected_spread = np.zeros((5, width), np.float32), np.zeros_like(values)
     for segment in set(owners):

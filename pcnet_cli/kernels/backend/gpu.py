@@ -8,14 +8,15 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from cuda.core import Stream
-from cuda.core.utils import StridedMemoryView
+from cuda import core
 from numba import cuda
 
 from pcnet_cli.kernels.backend.cache import cache_name, say_compiling
 from pcnet_cli.kernels.backend.functions import LANES, Layout, product
 
-BLOCK = 128  # a power of two
+BLOCK = 128
+BIDDERS, HEAT = 512, 8
+"""An auction's threads are a power of the bids that one of them compares in a round."""
 
 # numba-cuda 0.30 compiles with this alias, which NumPy 2.5 has dropped.
 vars(np).setdefault("row_stack", np.vstack)
@@ -27,18 +28,30 @@ if not cuda.config.ENABLE_CUDASIM:
 
 
 # Two threads that load one kernel at the same time corrupt numba-cuda's table of modules.
-_LAUNCHING = threading.Lock()
+_LOADING = threading.Lock()
 
 
 def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any], device: torch.device) -> None:
-    # A stream of -1 skips DLPack's synchronisation: the kernel queues behind torch's own work.
-    views = tuple(
-        StridedMemoryView.from_dlpack(a, stream_ptr=-1) if isinstance(a, torch.Tensor) else a for a in arguments
-    )
-    with _LAUNCHING, torch.cuda.device(device):
-        stream = _stream(torch.cuda.current_stream(device).cuda_stream)
-        kernel = _compiled(body, layout, tuple(map(kind_of, arguments)))
-        kernel.launch((count, views), (block_count(count, layout), 1, 1), (BLOCK, 1, 1), stream)
+    """Past numba-cuda's dispatcher, which takes longer over its arguments than most kernels run."""
+    with torch.cuda.device(index := device.index):
+        core.Device(index).set_current()  # torch leaves that to a thread's first launch
+        kernel = _loaded(body, layout, tuple(map(kind_of, arguments)), index)
+        stream = _stream(torch.cuda.current_stream(index).cuda_stream)
+        core.launch(stream, _config(count, layout), kernel, count, *parameters(arguments))
+
+
+def parameters(arguments: list[Any]) -> list[Any]:
+    """As Numba lays them out. An array is two unused pointers, its size, item size, address, shape and strides."""
+    flat = list[Any]()
+    for argument in arguments:
+        if isinstance(argument, torch.Tensor):
+            size = argument.element_size()
+            flat += 0, 0, argument.numel(), size, argument.data_ptr(), *argument.shape
+            for stride in argument.stride():
+                flat.append(stride * size)
+        else:
+            flat.append(argument)
+    return flat
 
 
 def kind_of(argument: Any) -> Any:
@@ -54,21 +67,30 @@ def signature(kinds: tuple[Any, ...]) -> tuple[Any, Any]:
 
 
 @functools.cache
-def _compiled(body: Callable[..., Any], layout: Layout, kinds: tuple[Any, ...]) -> Any:
-    kernel = driver(body, layout).compile(signature(kinds))
-    if driver(body, layout).stats.cache_misses:
-        say_compiling()
-    return kernel
+def _loaded(body: Callable[..., Any], layout: Layout, kinds: tuple[Any, ...], device: int) -> Any:
+    with _LOADING:
+        compiled = driver(body, layout).compile(signature(kinds))
+        if driver(body, layout).stats.cache_misses:
+            say_compiling()
+        return compiled.library.get_cufunc().kernel
+
+
+@functools.lru_cache(maxsize=1024)
+def _config(count: int, layout: Layout) -> Any:
+    blocks, threads = grid_of(count, layout)
+    return core.LaunchConfig(grid=blocks, block=threads)
 
 
 @functools.cache
 def _stream(handle: int) -> Any:
-    return Stream.from_handle(handle)
+    return core.Stream.from_handle(handle)
 
 
-def block_count(count: int, layout: Layout) -> int:
-    threads = {Layout.ITEMS: 1, Layout.ROWS: LANES, Layout.AUCTIONS: BLOCK}[layout]
-    return -(-count * threads // BLOCK)
+def grid_of(count: int, layout: Layout) -> tuple[int, int]:
+    """The blocks, and the threads in each."""
+    if layout is Layout.AUCTIONS:
+        return count, BIDDERS
+    return -(-count * (LANES if layout is Layout.ROWS else 1) // BLOCK), BLOCK
 
 
 @functools.cache
@@ -84,17 +106,20 @@ def driver(body: Callable[..., Any], layout: Layout) -> Any:
             body(row, lane, *arguments)
 
     def over_auctions(count: int, arguments: tuple[Any, ...]) -> None:
-        bids = cuda.shared.array(BLOCK, np.int64)
+        bids = cuda.shared.array(BIDDERS, np.int64)
         item, lane = np.int64(cuda.blockIdx.x), np.int64(cuda.threadIdx.x)
         turn = winner = 0
         while winner >= 0:
-            bids[lane] = body(item, lane, BLOCK, turn, winner, *arguments)
-            half = BLOCK // 2
-            while half > 0:
+            bids[lane] = body(item, lane, BIDDERS, turn, winner, *arguments)
+            heats = BIDDERS // HEAT
+            while heats > 0:
                 cuda.syncthreads()
-                if lane < half:
-                    bids[lane] = max(bids[lane], bids[lane + half])
-                half //= 2
+                if lane < heats:
+                    highest = bids[lane]
+                    for rival in range(1, HEAT):
+                        highest = max(highest, bids[lane + rival * heats])
+                    bids[lane] = highest
+                heats //= HEAT
             cuda.syncthreads()
             turn, winner = turn + 1, bids[0]
             cuda.syncthreads()  # all have read the winner before a new bid replaces it

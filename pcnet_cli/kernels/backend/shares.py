@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pcnet_cli.kernels.backend.functions import LANES, Lane, device_function
 
-MOST_WARPS = 4096
+MOST_WARPS = 32_768
 MOST_SCRATCH = 2**27
 SHARES_PER_THREAD = 8
 FEWEST_ITEMS = 200
