@@ -1,6 +1,5 @@
-"""Classes: their names, the codes that stand for them in files, and their colours."""
+"""Classes: their names, and the codes that stand for them in files."""
 
-import colorsys
 import itertools
 import re
 import unicodedata
@@ -15,6 +14,7 @@ import numpy as np
 
 from pcnet_cli.cloud import UNLABELLED, Array
 from pcnet_cli.errors import InputError
+from pcnet_cli.wording import first_few
 
 MAX_CLASSES = 256
 MAX_CODE = 2**31 - 1
@@ -49,34 +49,6 @@ ASPRS_NAMES = {
     22: "temporal exclusion",
 }
 
-GREY = (160, 160, 160)
-COLOR_OF_NAME = {
-    "other": (235, 200, 60),
-    "unclassified": (235, 200, 60),
-    "ground": (166, 124, 82),
-    "low vegetation": (170, 215, 110),
-    "medium vegetation": (100, 180, 80),
-    "high vegetation": (40, 130, 55),
-    "vegetation": (40, 130, 55),
-    "building": (215, 60, 50),
-    "water": (60, 130, 220),
-    "low noise": GREY,
-    "high noise": GREY,
-    "ceiling": (225, 225, 200),
-    "floor": (166, 124, 82),
-    "wall": (150, 175, 200),
-    "beam": (235, 200, 60),
-    "column": (200, 90, 200),
-    "window": (60, 200, 230),
-    "door": (240, 140, 40),
-    "table": (120, 70, 170),
-    "chair": (215, 60, 50),
-    "sofa": (245, 150, 170),
-    "bookcase": (40, 130, 55),
-    "board": (40, 70, 200),
-    "clutter": (70, 70, 70),
-}
-
 
 def name_of_code(code: int, asprs: bool) -> str:
     return ASPRS_NAMES[code] if asprs and code in ASPRS_NAMES else f"class {code}"
@@ -99,9 +71,7 @@ def is_name(code: int) -> bool:
 
 def listing(codes: Iterable[int], names: Mapping[int, str], most: int = 20) -> str:
     """Labels for a message, as their file has them."""
-    ordered = sorted(codes)
-    words = [repr(names[code]) if is_name(code) else str(code) for code in ordered[:most]]
-    return ", ".join(words) + f" and {len(ordered) - most:,} more" * (len(ordered) > most)
+    return first_few([repr(names[code]) if is_name(code) else str(code) for code in sorted(codes)], most)
 
 
 def require_few_classes(count: int, source: object, remedy: str = "Choose some with --classes.") -> None:
@@ -231,11 +201,6 @@ class Classes:
         mixed = [[index in members for index in range(len(self))] for _, members in self.mixtures]
         return np.vstack([np.eye(len(self), dtype=bool), *mixed])
 
-    def colors_of(self, codes: Array) -> Array:
-        """(N, 3) uint8: the colour of each code's class, grey where it has none."""
-        palette = [COLOR_OF_NAME.get(name.lower()) or _distinct_color(i) for i, name in enumerate(self.names)]
-        return np.array([*palette, GREY], np.uint8).take(self.indices_of(codes), axis=0)
-
 
 @cache
 def _class_of_code(classes: Classes) -> dict[int, int]:
@@ -244,9 +209,3 @@ def _class_of_code(classes: Classes) -> dict[int, int]:
     found |= {code_of_name(name): i for i, name in enumerate(classes.names)}
     found |= {code: i for i, members in enumerate(classes.codes) for code in members}
     return dict(sorted(found.items()))
-
-
-def _distinct_color(index: int) -> tuple[int, ...]:
-    # Steps of the golden ratio keep any number of hues apart.
-    rgb = colorsys.hsv_to_rgb((0.55 + 0.618034 * index) % 1, (0.75, 0.5)[index % 2], (0.95, 0.8, 0.65)[index % 3])
-    return tuple(round(255 * channel) for channel in rgb)

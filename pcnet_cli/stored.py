@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationInfo, field_validator
 
 from pcnet_cli.errors import InputError
 
@@ -18,10 +18,16 @@ class Stored(BaseModel):
 
     @classmethod
     def read(cls, text: str | bytes, path: Path) -> Self:
-        version = Stored.model_validate_json(text).format_version
+        return cls.model_validate_json(text, context=path)
+
+    @field_validator("format_version")
+    @classmethod
+    def _is_known(cls, version: int, info: ValidationInfo) -> int:
+        """As the first field, it is refused before any other can be misread."""
         if version > FORMAT_VERSION:
+            path = info.context
             raise InputError(f"{path} has format version {version}; this pcnet reads {FORMAT_VERSION}. Upgrade pcnet.")
-        return cls.model_validate_json(text)
+        return version
 
 
 def file_digest(path: Path) -> str:

@@ -18,10 +18,11 @@ from pcnet_cli import read_cloud
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import runs
-from pcnet_cli.engine.card import write_tensors
 from pcnet_cli.engine.devices import choose_device
 from pcnet_cli.engine.model import Model
+from pcnet_cli.engine.resumption import resumed_run
 from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.tensor_files import write_tensors
 from pcnet_cli.engine.training import Trainer
 from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace
 
@@ -95,7 +96,7 @@ def trained(sources: dict[str, Source], data: Path, epochs: int, workspace: Work
     folder, device = workspace.runs.folder / name, choose_device()
     if not (folder / MODEL_FILE).exists():
         request = runs.Request(network="psiunet", data=name, epochs=epochs, changes=CHANGES)
-        run = (runs.resumed_run if folder.exists() else runs.new_run)(workspace, request, name)
+        run = (resumed_run if folder.exists() else runs.new_run)(workspace, request, name)
         Trainer(run, device).train(lambda status: print(f"{status.done:.1%}, loss {status.loss:.3f}", end="\r"))
     model = Model(folder / MODEL_FILE, device)
     trained_on = model.card.trained_on.model_copy(update={"name": "open airborne LiDAR", "spacing": SPACING})

@@ -14,7 +14,8 @@ from pcnet_cli.figures import coloring
 from pcnet_cli.figures.camera import Camera
 from pcnet_cli.figures.raster import Raster, bead_radius
 from pcnet_cli.figures.sheet import BACKDROP
-from pcnet_cli.figures.staging import Stage
+from pcnet_cli.figures.stage import Stage
+from pcnet_cli.palette import class_colors
 
 SIZE = 800, 520
 
@@ -26,7 +27,7 @@ if __name__ == "__main__":
         (np.ptp(cloud.xyz[:, :2], axis=0).prod() / len(cloud)) ** 0.5,
     )
     before = coloring.by_height(cloud.xyz, 1).paint(cloud)
-    for colors in (before, model.card.written.colors_of(model.predict(cloud).labels)):
+    for colors in (before, class_colors(model.card.written, model.predict(cloud).labels)):
         raster = Raster(camera, bead_radius(camera, spacing))
         raster.add(cloud.xyz, colors)
         halves.append(raster.image(BACKDROP))

@@ -10,7 +10,7 @@ import pytest
 
 from pcnet_cli import load_model, read_cloud
 from pcnet_cli.datasets.excerpt import Excerpt
-from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.opening import open_dataset
 from pcnet_cli.stored import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"

@@ -6,13 +6,14 @@ import sys
 import pytest
 
 from pcnet_cli import workspace
+from pcnet_cli.atomic import remove_leftovers, replacing, scratch_path
 from pcnet_cli.errors import InputError
-from pcnet_cli.workspace import Workspace, remove_leftovers, replacing, scratch_path
+from pcnet_cli.workspace import Workspace
 
 WORKING = """
 import sys
 from pathlib import Path
-from pcnet_cli.workspace import scratch_path
+from pcnet_cli.atomic import scratch_path
 
 with scratch_path(Path(sys.argv[1])) as scratch:
     scratch.mkdir()

@@ -78,7 +78,8 @@ def train(
 
 def _lead(team: "Team", workdir: Path, request: "Request", name: str | None, resume: bool, as_json: bool) -> None:
     from pcnet_cli.engine.devices import describe_device
-    from pcnet_cli.engine.runs import new_run, resumed_run
+    from pcnet_cli.engine.resumption import resumed_run
+    from pcnet_cli.engine.runs import new_run
     from pcnet_cli.engine.training import Trainer
     from pcnet_cli.figures.curves import save_curves
 

@@ -3,11 +3,9 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence, Sized
-from contextlib import contextmanager
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
-from zipfile import BadZipFile
 
 from pydantic import BaseModel
 
@@ -41,7 +39,7 @@ class Manifest(Stored):
 
 
 class Example(Protocol):
-    """A shape, or a part of a scan."""
+    """A shape, or a portion of a scan."""
 
     @property
     def identity(self) -> str:
@@ -103,11 +101,3 @@ def require_end_to_end(spans: Sequence[tuple[int, int]], column: Sized) -> None:
     starts, stops = [start for start, _ in spans], [0, *(stop for _, stop in spans)]
     if [*starts, len(column)] != stops or stops != sorted(stops):
         raise ValueError("the rows do not match the manifest")
-
-
-@contextmanager
-def opening(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile) as error:
-        raise InputError(f"The dataset {folder} is damaged. Delete it and prepare it again.") from error

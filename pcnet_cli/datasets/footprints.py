@@ -10,13 +10,11 @@ from pathlib import PurePath
 import numpy as np
 
 from pcnet_cli.cloud import Array, Box
+from pcnet_cli.datasets.scales import DENSEST_AIRBORNE, LARGEST_ROOM
 
 DEEPEST_OVERLAP = 0.35
 WIDEST_GAP = 0.1
 """Between tiles that adjoin, as shares of the smaller one's side."""
-LARGEST_ROOM = 20
-DENSEST_AIRBORNE = 0.04
-"""The extent and the spacing, in metres, that tell a room from a tile."""
 NARROWEST_BAND, POINTS_PER_ROW = 4, 50_000_000
 
 

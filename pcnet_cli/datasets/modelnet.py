@@ -9,10 +9,11 @@ from pathlib import Path
 from pcnet_cli.classes import Category
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.downloads import locate, not_the_layout, present, read_lines
+from pcnet_cli.datasets.hdf5 import Hdf5Shapes
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource, refuse_hints
 from pcnet_cli.datasets.shapes import shapes_by_folder
 from pcnet_cli.datasets.splits import SplitName
-from pcnet_cli.datasets.tables import Hdf5Shapes, read_columns
+from pcnet_cli.datasets.tables import read_columns
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, z_up
 

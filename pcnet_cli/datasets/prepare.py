@@ -1,4 +1,4 @@
-"""Reads labelled files into a new dataset of the workspace, and opens such datasets."""
+"""Reads labelled files into a new dataset of the workspace."""
 
 import logging
 from collections.abc import Callable
@@ -7,20 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pcnet_cli.atomic import replacing
 from pcnet_cli.classes import Classes, require_few_classes
 from pcnet_cli.datasets import checks
-from pcnet_cli.datasets.dataset import Dataset, Manifest, opening
+from pcnet_cli.datasets.dataset import Dataset, Manifest
 from pcnet_cli.datasets.kind import Blocks, ShapeKind, ShapeSource, Source
-from pcnet_cli.datasets.kinds import KINDS, kind_named
+from pcnet_cli.datasets.kinds import kind_named
+from pcnet_cli.datasets.opening import open_dataset
 from pcnet_cli.datasets.prepare_scans import store_scans
-from pcnet_cli.datasets.scan_set import ScanManifest, ScanSet
-from pcnet_cli.datasets.shape_set import ShapeManifest, ShapeSet
+from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.splits import with_test_files
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import NO_HINTS, Hints
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.samples import SAMPLE_DATA
-from pcnet_cli.workspace import MANIFEST_FILE, Workspace, replacing
+from pcnet_cli.workspace import MANIFEST_FILE, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -70,14 +71,6 @@ def prepare(
     if isinstance(dataset := open_dataset(target), ScanSet):
         checks.report_gaps(dataset)
     return dataset
-
-
-def open_dataset(folder: Path) -> Dataset[Any]:
-    with opening(folder):
-        text = (folder / MANIFEST_FILE).read_bytes()
-        if isinstance(KINDS[Manifest.read(text, folder).kind], ShapeKind):
-            return ShapeSet(folder, ShapeManifest.read(text, folder))
-        return ScanSet(folder, ScanManifest.read(text, folder))
 
 
 def _with_splits(sources: list[AnySource], test: str | None, folder: Path) -> list[AnySource]:

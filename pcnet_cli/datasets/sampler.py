@@ -15,8 +15,8 @@ from pcnet_cli.datasets.augmentation import Variation
 from pcnet_cli.datasets.blocks import Block, blocks_of
 from pcnet_cli.datasets.grid import cell_of
 from pcnet_cli.datasets.patches import Patch, Place, read_patch
+from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.datasets.relief import FAR_PIXEL
-from pcnet_cli.datasets.splits import Part
 from pcnet_cli.datasets.staging import Roles, restaged
 from pcnet_cli.models.recipes import Recipe
 from pcnet_cli.models.settings import Sampling
@@ -27,16 +27,20 @@ DENSEST, SPARSEST = 0.6, 5.5
 
 
 class BlockSampler:
-    def __init__(self, parts: list[Part], classes: Classes, sampling: Sampling, recipe: Recipe, seed: int) -> None:
-        self.parts, self.classes, self.sampling, self.recipe, self.seed = parts, classes, sampling, recipe, seed
-        self.part_of = np.repeat(np.arange(len(parts)), [len(part.regions) for part in parts])
-        self.cells = np.column_stack(cell_of(np.concatenate([part.regions for part in parts])))
-        self.roles = Roles.among(classes, sampling, all(part.scan.survey.asprs for part in parts))
-        counts = np.concatenate([part.counts for part in parts])
+    def __init__(
+        self, portions: list[Portion], classes: Classes, sampling: Sampling, recipe: Recipe, seed: int
+    ) -> None:
+        self.portions, self.classes, self.sampling, self.recipe, self.seed = portions, classes, sampling, recipe, seed
+        self.portion_of = np.repeat(np.arange(len(portions)), [len(portion.regions) for portion in portions])
+        self.cells = np.column_stack(cell_of(np.concatenate([portion.regions for portion in portions])))
+        self.roles = Roles.among(classes, sampling, all(portion.scan.survey.asprs for portion in portions))
+        counts = np.concatenate([portion.counts for portion in portions])
         # A class is drawn first, then a region that has it. The root keeps a few crowded regions from taking over.
         self.votes = votes = np.sqrt(counts)
         if recipe.inputs.crop:  # a crop spans many regions of a sparse scan, so the root is taken of whole scans
-            self.votes = votes = np.concatenate([part.counts / np.sqrt(part.counts.sum(0) + 1) for part in parts])
+            self.votes = votes = np.concatenate(
+                [portion.counts / np.sqrt(portion.counts.sum(0) + 1) for portion in portions]
+            )
         chances = (votes / votes.sum(0).clip(min=1)).sum(1) if recipe.schedule.balance else np.ones(len(counts))
         chances /= chances.sum()
         self.cumulative_chances = chances.cumsum()
@@ -44,7 +48,9 @@ class BlockSampler:
         """How often the drawn points are of each class."""
         overlap = (sampling.core / (recipe.inputs.stride or sampling.core)) ** 2
         storeys = (
-            np.mean([np.ptp(part.scan.floor_and_ceiling) for part in parts]) / sampling.core if sampling.cubes else 1
+            np.mean([np.ptp(portion.scan.floor_and_ceiling) for portion in portions]) / sampling.core
+            if sampling.cubes
+            else 1
         )
         self.samples_per_epoch = math.ceil(overlap * max(1, storeys) * counts.sum() / (chances @ counts.sum(1)))
         if recipe.inputs.crop:
@@ -77,7 +83,7 @@ class BlockSampler:
 
     def _cropped(self, region: int, variation: Variation) -> tuple[Variation, Sampling]:
         """The sparser the points, the wider the crop, so that every density has the same say."""
-        voxel, spacing = self.sampling.voxel, self.parts[self.part_of[region]].scan.survey.spacing or 0
+        voxel, spacing = self.sampling.voxel, self.portions[self.portion_of[region]].scan.survey.spacing or 0
         spacing = max(spacing / voxel, 1e-3)
         kept_share = min(1, max(variation.kept_share, (spacing / SPARSEST) ** 2))
         side = math.sqrt((self.recipe.inputs.crop or 0) * (spacing**2 / kept_share + DENSEST**2))
@@ -85,14 +91,14 @@ class BlockSampler:
         return replace(variation, kept_share=kept_share), self.sampling.model_copy(update={"core": core, "halo": 0})
 
     def _patch(self, region: int, sampling: Sampling, variation: Variation) -> Patch:
-        part = self.parts[self.part_of[region]]
-        corner = (self.cells[region] + variation.rng.random(2)) * part.pitch - sampling.core / 2
+        portion = self.portions[self.portion_of[region]]
+        corner = (self.cells[region] + variation.rng.random(2)) * portion.pitch - sampling.core / 2
         if stride := self.recipe.inputs.stride:
             corner = (corner / stride).round() * stride
         place = Place(0, 0, tuple(corner / sampling.core))
-        patch = read_patch(part.scan, place, sampling, self.classes.noise_codes, variation)
+        patch = read_patch(portion.scan, place, sampling, self.classes.noise_codes, variation)
         labels = self.classes.targets_of(patch.excerpt["codes"].take(patch.rows))
-        labels[~part.holds(patch.excerpt, patch.rows)] = -1  # points of other splits give context only
+        labels[~portion.holds(patch.excerpt, patch.rows)] = -1  # points of other splits give context only
         return replace(patch, labels=labels)
 
     def _donor(self, sampling: Sampling, variation: Variation, label: int) -> Patch | None:

@@ -10,7 +10,8 @@ from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.dataset import Dataset, Manifest, SourceFile, require_end_to_end
 from pcnet_cli.datasets.footprints import Footprint, Layout
 from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH
-from pcnet_cli.datasets.splits import SPLITS, Part, SplitName, assign_regions
+from pcnet_cli.datasets.portion import Portion
+from pcnet_cli.datasets.splits import SPLITS, SplitName, assign_regions
 from pcnet_cli.datasets.store import Entry, StoredScan, open_columns
 from pcnet_cli.datasets.survey import MIN_SPACING
 from pcnet_cli.models.settings import Task
@@ -38,7 +39,7 @@ class ScanManifest(Manifest):
         return assign_regions(scans, counts, self.splits(test), [file.group for file in self.files])
 
 
-class ScanSet(Dataset[Part]):
+class ScanSet(Dataset[Portion]):
     manifest: ScanManifest
     task = Task.SEGMENTATION
 
@@ -55,28 +56,28 @@ class ScanSet(Dataset[Part]):
             raise ValueError("the regions were counted for other classes")
         self.scans = [StoredScan(columns, file.entry) for file in manifest.files]
 
-    def split(self, name: SplitName, test: str | None = None) -> list[Part]:
+    def split(self, name: SplitName, test: str | None = None) -> list[Portion]:
         scans, keys, counts, assigned = (self.regions[column] for column in ("scan", "key", "counts", "split"))
         if test is not None:
             assigned = self.manifest.assign(scans, counts, test)
         chosen = np.flatnonzero(assigned == SPLITS.index(name))
         by_scan = np.split(chosen, np.flatnonzero(np.diff(scans[chosen])) + 1) if len(chosen) else []
-        return [Part(self.scans[scans[own[0]]], self.manifest.block, keys[own], counts[own]) for own in by_scan]
+        return [Portion(self.scans[scans[own[0]]], self.manifest.block, keys[own], counts[own]) for own in by_scan]
 
-    def with_neighbours(self, parts: list[Part], reach: float) -> list[Part]:
-        """The same parts, whose scans take context from each other."""
-        if not (parts and reach):
-            return parts
+    def with_neighbours(self, portions: list[Portion], reach: float) -> list[Portion]:
+        """The same portions, whose scans take context from each other."""
+        if not (portions and reach):
+            return portions
         names = {file.entry.rows: PurePosixPath(file.name) for file in self.manifest.files}
-        scans = [part.scan for part in parts]
+        scans = [portion.scan for portion in portions]
         layout = Layout([Footprint(names[s.entry.rows], s.survey.crs, s.survey.box, s.survey.points) for s in scans])
         return [
-            replace(part, scan=replace(part.scan, neighbours=tuple(scans[other] for other in others)))
-            for part, others in zip(parts, layout.neighbours(reach), strict=True)
+            replace(portion, scan=replace(portion.scan, neighbours=tuple(scans[other] for other in others)))
+            for portion, others in zip(portions, layout.neighbours(reach), strict=True)
         ]
 
-    def count_per_class(self, items: list[Part]) -> Array:
-        return sum((part.counts.sum(0) for part in items), np.zeros(len(self.classes), np.int64))
+    def count_per_class(self, items: list[Portion]) -> Array:
+        return sum((portion.counts.sum(0) for portion in items), np.zeros(len(self.classes), np.int64))
 
     @property
     def scale(self) -> tuple[float, float]:

@@ -9,9 +9,10 @@ import numpy as np
 from pcnet_cli.classes import Category
 from pcnet_cli.cloud import Array, Cloud
 from pcnet_cli.datasets.downloads import damaged, locate, not_the_layout, parsing, present, read_json, read_lines
+from pcnet_cli.datasets.hdf5 import Hdf5Shapes
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource, refuse_hints
 from pcnet_cli.datasets.splits import SPLITS, SplitName
-from pcnet_cli.datasets.tables import Hdf5Shapes, read_columns
+from pcnet_cli.datasets.tables import read_columns
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, z_up
 

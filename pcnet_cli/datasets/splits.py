@@ -2,17 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import numpy as np
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.excerpt import Excerpt
-from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.errors import InputError
 
 SplitName = Literal["train", "val", "test"]
@@ -32,31 +28,6 @@ SHAPE_VALIDATION_SHARE = 0.1
 ENOUGH_SCANS = 20
 """From this many training scans on, validation takes whole scans instead of regions."""
 DRAWS = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Those regions of one scan that are in one split. A region is a cell of the dataset's block grid."""
-
-    scan: StoredScan
-    pitch: float
-    regions: Array
-    """(R,) cell keys."""
-    counts: Array
-    """(R, classes) labelled points."""
-
-    @property
-    def identity(self) -> str:
-        return self.scan.survey.identity
-
-    def holds(self, excerpt: Excerpt, rows: slice | Array) -> Array:
-        keys = excerpt.cell_keys(rows, self.pitch)
-        held: Array = self._sorted_regions.take(self._sorted_regions.searchsorted(keys), mode="clip") == keys
-        return held
-
-    @cached_property
-    def _sorted_regions(self) -> Array:
-        return np.sort(self.regions)
 
 
 def split_of(file: Path) -> SplitName:

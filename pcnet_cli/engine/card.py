@@ -1,13 +1,9 @@
-"""Everything about a model but its weights, and the safetensors files that hold the two together."""
+"""Everything about a model but its weights."""
 
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-import safetensors.torch
 import torch
 from pydantic import BaseModel, model_validator
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from pcnet_cli.classes import Classes
@@ -23,9 +19,6 @@ from pcnet_cli.models import NETWORKS, network_named
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import AnySampling, Sampling, Task
 from pcnet_cli.stored import Stored
-from pcnet_cli.workspace import replacing
-
-Description = TypeVar("Description", bound=Stored)
 
 MAX_WEIGHTS = 250_000_000
 """Ten times the papers' largest network."""
@@ -118,22 +111,3 @@ class _WeightLimit(TorchFunctionMode):
             if self.count > self.most:
                 raise InputError(f"That network would have over {self.most:,} weights. --set smaller widths.")
         return func(*args, **(kwargs or {}))
-
-
-def write_tensors(path: Path, description: Stored, tensors: dict[str, Tensor]) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as partial:
-        partial.write_bytes(safetensors.torch.save(plain, {"pcnet": description.model_dump_json()}))
-
-
-def read_tensors(path: Path, kind: type[Description]) -> tuple[Description, dict[str, Tensor]]:
-    try:
-        with safe_open(path, "pt") as file:
-            description = kind.read((file.metadata() or {})["pcnet"], path)
-        return description, safetensors.torch.load(path.read_bytes())
-    except (OSError, KeyError, SafetensorError, ValueError) as error:
-        raise damaged(path) from error
-
-
-def damaged(path: Path) -> InputError:
-    return InputError(f"{path} is damaged, or is not a pcnet model. Copy it again, upgrade pcnet, or train anew.")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from pcnet_cli.atomic import check_target, replacing
 from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.engine.model import Model
 from pcnet_cli.errors import InputError
@@ -14,7 +15,6 @@ from pcnet_cli.formats import Hints, read_shape, scans_named
 from pcnet_cli.formats.text_cells import inert
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.workers import run_ahead
-from pcnet_cli.workspace import check_target, replacing
 
 TOP = 3
 SHAPES_AT_ONCE = 256

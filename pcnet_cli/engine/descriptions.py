@@ -12,7 +12,7 @@ import numpy as np
 from pcnet_cli.classes import is_name, name_of_code
 from pcnet_cli.cloud import UNLABELLED
 from pcnet_cli.datasets.dataset import Dataset
-from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.opening import open_dataset
 from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.splits import SPLITS

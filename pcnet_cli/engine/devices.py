@@ -8,6 +8,7 @@ from importlib import metadata
 import torch
 
 from pcnet_cli.errors import InputError
+from pcnet_cli.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -59,4 +60,4 @@ def has_bfloat16(device: torch.device) -> bool:
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
-    return f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
+    return f"cpu ({counted(torch.get_num_threads(), 'thread')})"

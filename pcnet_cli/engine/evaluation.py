@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pcnet_cli.datasets.dataset import Dataset
-from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.opening import open_dataset
+from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.shape_set import ShapeSet
-from pcnet_cli.datasets.splits import Part, SplitName
+from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.engine.fit import context_of, misfit
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.scores import Confusion, PartConfusion
@@ -31,7 +32,7 @@ class Exam:
     dataset: Dataset[Any]
     split: SplitName
     items: list[Any]
-    """Shapes, or parts of scans."""
+    """Shapes, or portions of scans."""
     test: str | None
     """The pattern that picked the test files, if they are not the dataset's own."""
 
@@ -72,15 +73,15 @@ def evaluate(exams: list[Exam], votes: int = 1, progress: Progress = silent) -> 
     if other := next((exam for exam in exams if exam.dataset.classes != first.classes), None):
         raise InputError(f"{first.name} and {other.dataset.name} have different classes. Score them apart.")
     work = [
-        votes * len(range(*item.scan.entry.rows)) if isinstance(item, Part) else 1
+        votes * len(range(*item.scan.entry.rows)) if isinstance(item, Portion) else 1
         for exam in exams
         for item in exam.items
     ]
     tally, advance = new_tally(first), progress("Scoring", sum(work))
     for exam in exams:
         if isinstance(scorer := exam.model.scorer, Tiler):
-            for part in exam.items:
-                tally_blocks(tally, scorer, part, scorer.score(part.scan, votes, advance))
+            for portion in exam.items:
+                tally_blocks(tally, scorer, portion, scorer.score(portion.scan, votes, advance))
         else:
             tally_shapes(tally, scorer, scorer.score(exam.items, votes), advance)
     return tally
@@ -92,10 +93,10 @@ def new_tally(dataset: Dataset[Any]) -> Confusion:
     return Confusion(dataset.classes, "shapes" if dataset.task is Task.CLASSIFICATION else "points")
 
 
-def tally_blocks(tally: Confusion, tiler: Tiler, part: Part, blocks: Iterable[Scored]) -> None:
+def tally_blocks(tally: Confusion, tiler: Tiler, portion: Portion, blocks: Iterable[Scored]) -> None:
     written = tiler.classes.codes_for(tally.classes)
     for scored in blocks:
-        held = part.holds(scored.excerpt, scored.rows)
+        held = portion.holds(scored.excerpt, scored.rows)
         tally.add(scored.excerpt["codes"].take(scored.rows[held]), scored.best(written)[0][held])
 
 
@@ -134,7 +135,7 @@ def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
 def _that_fit(model: Model, items: list[Any]) -> list[Any]:
     """Scans are scored even if they do not fit. The parts of an unknown category cannot be."""
     if model.card.task is Task.SEGMENTATION:
-        if reasons := [reason for part in items if (reason := misfit(model.card, part.scan.setting))]:
+        if reasons := [reason for portion in items if (reason := misfit(model.card, portion.scan.setting))]:
             log.warning("%s does not fit %d of the scans: %s.", model.name, len(reasons), reasons[0])
     elif model.parts and (unknown := sorted({shape.category for shape in items}.difference(model.parts))):
         log.warning("%s has not learnt the parts of %s. Those shapes are left out.", model.name, ", ".join(unknown))

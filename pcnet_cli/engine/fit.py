@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pcnet_cli.datasets.footprints import DENSEST_AIRBORNE, LARGEST_ROOM
 from pcnet_cli.datasets.patches import context_width
+from pcnet_cli.datasets.scales import DENSEST_AIRBORNE, LARGEST_ROOM, SPARSEST_INDOORS
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
@@ -17,8 +17,7 @@ from pcnet_cli.models.settings import Sampling
 log = logging.getLogger(__name__)
 
 LARGEST_SHAPE = 50
-SPARSEST_INDOORS = 0.12
-"""The spacing, in metres."""
+"""In metres."""
 
 
 def misfit(card: Card, survey: Survey) -> str | None:

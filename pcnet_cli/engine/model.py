@@ -12,11 +12,12 @@ import torch
 
 from pcnet_cli.cloud import Array, Cloud, Prediction
 from pcnet_cli.datasets.shape import Shape
-from pcnet_cli.engine.card import Card, damaged, read_tensors
+from pcnet_cli.engine.card import Card
 from pcnet_cli.engine.devices import choose_device
 from pcnet_cli.engine.fit import misfit, shape_misfit, warn_if_unfamiliar
 from pcnet_cli.engine.shape_scorer import ShapeScorer
 from pcnet_cli.engine.spill import Labels, Spill
+from pcnet_cli.engine.tensor_files import damaged, read_tensors
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.network import Network

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pcnet_cli.atomic import scratch_path
 from pcnet_cli.classes import Classes, name_of_code
 from pcnet_cli.cloud import UNLABELLED, Array
 from pcnet_cli.datasets.survey import count_values
@@ -25,7 +26,6 @@ from pcnet_cli.engine.spill import Labels, Spill
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Scan, check_output, read_shape, write_labelled
 from pcnet_cli.progress import Progress, silent, tracked
-from pcnet_cli.workspace import scratch_path
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.shapenet import SHAPENET
 from pcnet_cli.engine.evaluation import Exam
 from pcnet_cli.models.settings import ShapeSampling
+from pcnet_cli.wording import counted
 
 OA, MACC, MIOU = "overall_accuracy", "mean_class_accuracy", "mean_iou"
 
@@ -77,7 +78,7 @@ def published(exams: list[Exam], votes: int) -> dict[str, Any] | None:
     if folds and result is not S3DIS_AREA_5 and not is_six_fold:
         reasons.append("the paper pools six folds, one per area")
     if votes != result.votes:
-        reasons.append(f"the paper has {result.votes} vote{'s' * (result.votes > 1)}")
+        reasons.append(f"the paper has {counted(result.votes, 'vote')}")
     facts: dict[str, Any] = {name: round(value / 100, 3) for name, value in result.scores.items()}
     if result.by_category:
         facts["categories"] = {

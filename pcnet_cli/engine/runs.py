@@ -1,7 +1,6 @@
 """A training run on disk: its plan, its checkpoint while it lasts, and its model when it is done."""
 
 import csv
-import logging
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,28 +10,19 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from pcnet_cli.atomic import replacing
 from pcnet_cli.datasets.dataset import Dataset
-from pcnet_cli.datasets.prepare import open_dataset
+from pcnet_cli.datasets.opening import open_dataset
 from pcnet_cli.engine import inheritance
-from pcnet_cli.engine.card import Card, TrainingData, damaged, read_tensors, write_tensors
+from pcnet_cli.engine.card import Card, TrainingData
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.sampling import sampling_for
+from pcnet_cli.engine.tensor_files import damaged, read_tensors, write_tensors
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.recipes import Recipe, load_recipe
 from pcnet_cli.stored import Stored
-from pcnet_cli.workspace import (
-    BUNDLED,
-    CHECKPOINT_FILE,
-    METRICS_FILE,
-    MODEL_FILE,
-    RUN_FILE,
-    Workspace,
-    remove_leftovers,
-    replacing,
-)
-
-log = logging.getLogger(__name__)
+from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, RUN_FILE, Workspace
 
 MAX_EPOCHS = MAX_MINUTES = 1_000_000
 
@@ -193,59 +183,14 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         return Run(folder, dataset, state, tensors, claim.pop_all())
 
 
-def resumed_run(workspace: Workspace, request: Request, name: str | None = None) -> Run:
-    """The run that this request has started, however far it got: it may be finished, or may have to start now."""
-    shelf = workspace.runs
-    remove_leftovers(shelf.folder)
-    unfinished, finished = (_requests_in(shelf.holding(file), request, name) for file in (CHECKPOINT_FILE, MODEL_FILE))
-    clashes = {folder: request.clash_with(earlier, folder.name) for folder, earlier in (unfinished | finished).items()}
-    fitting = [folder for folder in unfinished if not clashes[folder]] or [
-        folder
-        for folder, earlier in finished.items()
-        if not clashes[folder] and (name or _has_made(workspace, request, earlier))
-    ]
-    for folder in fitting:
-        if claim := shelf.claim(folder.name):
-            with claim:
-                run = read_run(workspace, folder)
-                if run.is_finished:
-                    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
-                else:
-                    run.dataset.require_current()
-                run.claim = claim.pop_all()
-                return run
-    if fitting:
-        raise InputError(f"Another command is training {fitting[0]} right now. Stop it, or leave out --resume.")
-    for folder in clashes if name else unfinished:
-        if name or not shelf.is_claimed(folder.name):  # one that is alive is another command's
-            raise InputError(clashes[folder])
-    run = new_run(workspace, request, name)
-    log.warning("%s has no such run to resume, so %r starts from the beginning.", shelf.folder, run.folder.name)
-    return run
-
-
 def read_run(workspace: Workspace, folder: Path) -> Run:
     """As its files have it, without a claim."""
     is_finished = (folder / MODEL_FILE).exists()
-    state, tensors = (_read_state(folder), {}) if is_finished else read_tensors(folder / CHECKPOINT_FILE, State)
+    state, tensors = (read_state(folder), {}) if is_finished else read_tensors(folder / CHECKPOINT_FILE, State)
     dataset = open_dataset(workspace.dataset(state.request.data))
     if dataset.fingerprint != state.card.trained_on.fingerprint:
         raise InputError(f"{dataset.folder} has changed since {folder.name} was started. Start a new run.")
     return Run(folder, dataset, state, tensors)
-
-
-def _requests_in(folders: list[Path], request: Request, name: str | None) -> dict[Path, Request]:
-    """Of the run with this name or, without one, of all runs of the request's network."""
-    named = [folder for folder in folders if name in (None, folder.name) and (folder / RUN_FILE).exists()]
-    requests = {folder: _read_state(folder).request for folder in named}
-    return {folder: own for folder, own in requests.items() if name or own.network == request.network}
-
-
-def _has_made(workspace: Workspace, request: Request, earlier: Request) -> bool:
-    """Whether a finished run is this command's own. If not, the command was stopped before its run had a folder."""
-    is_bare = request == Request(network=request.network, processes=request.processes)
-    dataset = workspace.dataset(request.data).name
-    return earlier.data == dataset and (is_bare or request.settled(dataset) == earlier)
 
 
 def _write_state(folder: Path, state: State) -> None:
@@ -254,7 +199,7 @@ def _write_state(folder: Path, state: State) -> None:
         partial.write_text(state.model_dump_json(), "utf-8")
 
 
-def _read_state(folder: Path) -> State:
+def read_state(folder: Path) -> State:
     try:
         return State.read((folder / RUN_FILE).read_bytes(), folder / RUN_FILE)
     except ValueError as error:

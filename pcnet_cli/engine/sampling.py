@@ -8,21 +8,21 @@ from pcnet_cli.datasets.augmentation import OPTIONAL_FEATURES
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.features import BLOCK_FEATURES
 from pcnet_cli.datasets.grid import MAX_PITCH, MIN_PITCH, world_pitch
+from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.datasets.prepare_scans import check_stride
 from pcnet_cli.datasets.sampler import BlockSampler
+from pcnet_cli.datasets.scales import FINEST_OUTDOOR_VOXEL, LARGEST_INDOORS
 from pcnet_cli.datasets.scan_set import ScanSet
 from pcnet_cli.datasets.shape import MOST_POINTS
 from pcnet_cli.datasets.shape_batches import SHAPE_FEATURES
 from pcnet_cli.datasets.shape_sampler import ShapeSampler
 from pcnet_cli.datasets.shape_set import ShapeSet
-from pcnet_cli.datasets.splits import Part
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.recipes import Recipe
 from pcnet_cli.models.settings import AnySampling, Sampling, ShapeSampling, Task
 
 FEWEST_VOXELS, MOST_VOXELS = 25, 1024
 """Along the side of a block."""
-LARGEST_INDOORS, OUTDOOR_VOXEL = 40, 0.1
 
 
 def sampling_for(recipe: Recipe, dataset: Dataset[Any], items: list[Any]) -> AnySampling:
@@ -71,9 +71,9 @@ def _shape_sampling(recipe: Recipe, dataset: ShapeSet) -> ShapeSampling:
     )
 
 
-def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Sampling:
-    surveys = [part.scan.survey for part in parts]
-    heights = [np.ptp(part.scan.floor_and_ceiling) for part in parts if dataset.manifest.height]
+def _block_sampling(recipe: Recipe, dataset: ScanSet, portions: list[Portion]) -> Sampling:
+    surveys = [portion.scan.survey for portion in portions]
+    heights = [np.ptp(portion.scan.floor_and_ceiling) for portion in portions if dataset.manifest.height]
     unknown = set(OPTIONAL_FEATURES).difference(*(survey.features for survey in surveys))
     if not (features := tuple(name for name in recipe.inputs.features if name not in unknown)):
         raise InputError(f"{dataset.name} has none of the features {list(recipe.inputs.features)}. Add height.")
@@ -83,7 +83,7 @@ def _block_sampling(recipe: Recipe, dataset: ScanSet, parts: list[Part]) -> Samp
     required = () if recipe.augmentation.feature_dropout else always_there
     if inputs.core:
         # Outdoors, objects are too large for the voxels of a room, however dense the scan.
-        finest = max(inputs.finest_voxel, OUTDOOR_VOXEL * (dataset.manifest.extent > LARGEST_INDOORS))
+        finest = max(inputs.finest_voxel, FINEST_OUTDOOR_VOXEL * (dataset.manifest.extent > LARGEST_INDOORS))
         core = world_pitch(
             inputs.core * (inputs.voxel or max(inputs.voxel_spacings * dataset.manifest.spacing, finest))
         )

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from pcnet_cli.atomic import scratch_path, unwritable
 from pcnet_cli.engine.crew import Crew
 from pcnet_cli.engine.fit import context_of
 from pcnet_cli.engine.forecast import likely_model, note_forecast, scratch_size
@@ -19,7 +20,6 @@ from pcnet_cli.engine.planning import Plan
 from pcnet_cli.engine.prediction import Announce, Labelled, may_be_needed, note_units, spill_folder
 from pcnet_cli.errors import InputError
 from pcnet_cli.progress import Advance, Progress
-from pcnet_cli.workspace import scratch_path, unwritable
 
 log = logging.getLogger(__name__)
 

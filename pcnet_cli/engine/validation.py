@@ -7,7 +7,7 @@ import torch
 
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.patches import Place
-from pcnet_cli.datasets.splits import Part
+from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.engine.card import Card
 from pcnet_cli.engine.evaluation import new_tally, tally_blocks, tally_shapes
 from pcnet_cli.engine.tiler import Tiler, occupied
@@ -24,18 +24,22 @@ class Validator:
         self.dataset, self.device = dataset, device
         if isinstance(card.sampling, Sampling):
             core = card.sampling.core
-            items = [(part, *item) for part in items for item in occupied(part.scan, core, wanted=part.holds).items()]
+            items = [
+                (portion, *item)
+                for portion in items
+                for item in occupied(portion.scan, core, wanted=portion.holds).items()
+            ]
         most = MOST_BLOCKS if isinstance(card.sampling, Sampling) else MOST_SHAPES
         self.samples = items[:: math.ceil(len(items) / most)]
 
     def score(self, network: Network, card: Card) -> float:
         scorer, tally = card.scorer(for_inference(network), self.device), new_tally(self.dataset)
         if isinstance(scorer, Tiler):
-            places: dict[Part, dict[Place, int]] = {}
-            for part, place, count in self.samples:
-                places.setdefault(part, {})[place] = count
-            for part, own in places.items():
-                tally_blocks(tally, scorer, part, scorer.score_places(part.scan, own))
+            places: dict[Portion, dict[Place, int]] = {}
+            for portion, place, count in self.samples:
+                places.setdefault(portion, {})[place] = count
+            for portion, own in places.items():
+                tally_blocks(tally, scorer, portion, scorer.score_places(portion.scan, own))
         else:
             tally_shapes(tally, scorer, scorer.score(self.samples))
         return float(tally.scores()[card.criterion])

@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
+from pcnet_cli.atomic import check_target, replacing
 from pcnet_cli.errors import InputError
-from pcnet_cli.workspace import check_target, replacing
 
 DPI = 100
 SOFTWARE = "pcnet"

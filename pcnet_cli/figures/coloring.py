@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 
-from pcnet_cli.classes import GREY, Classes, code_of_name
+from pcnet_cli.classes import Classes, code_of_name
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.comparison import as_true_name
 from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.figures.spool import Points
+from pcnet_cli.palette import GREY, class_colors
 
 RIGHT, WRONG, UNSCORED = (205, 210, 215), (225, 20, 40), (135, 175, 215)
 
@@ -37,10 +38,10 @@ class Coloring:
 def by_class(classes: Classes, found: Survey) -> Coloring:
     points = np.zeros(len(classes) + 1, np.int64)
     np.add.at(points, classes.indices_of(np.array(list(found.codes))), list(found.codes.values()))
-    colors = [*map(tuple, classes.colors_of(classes.written_codes).tolist()), GREY]
+    colors = [*map(tuple, class_colors(classes, classes.written_codes).tolist()), GREY]
     entries = map(Entry, colors, (*classes.names, "(no class)"), points.tolist())
     legend = [entry for entry in entries if entry.points]
-    return Coloring("classes", "Classes", legend, lambda chunk: classes.colors_of(chunk.codes))
+    return Coloring("classes", "Classes", legend, lambda chunk: class_colors(classes, chunk.codes))
 
 
 def by_error(confusion: Confusion, found: Survey) -> Coloring:

@@ -20,9 +20,10 @@ from pcnet_cli.figures.coloring import Coloring
 from pcnet_cli.figures.raster import Raster, bead_radius, packed
 from pcnet_cli.figures.sheet import BACKDROP, Section, save_sheet, view_sizes
 from pcnet_cli.figures.spool import Points, Spool, spool_beside
-from pcnet_cli.figures.staging import Stage
+from pcnet_cli.figures.stage import Stage
 from pcnet_cli.formats import NO_HINTS, Hints, Scan, open_scan, read_shape
 from pcnet_cli.progress import Progress, silent, tracked
+from pcnet_cli.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ def render(
         cameras = _cameras(stage)
         sections, left_out = _draw(tracked(spool, progress("Drawing", count)), stage, cameras, found.spacing, colorings)
 
-    notes = [f"{count:,} point{'s' * (count > 1)}" if count == scan.count else "the faces of a mesh"]
+    notes = [counted(count, "point") if count == scan.count else "the faces of a mesh"]
     if left_out:
         notes.append(f"{left_out:,} left out, far from the rest or without a position")
     if stage.cutaway:

@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
+from pcnet_cli.atomic import unwritable
 from pcnet_cli.cloud import Array, Cloud
-from pcnet_cli.workspace import unwritable
 
 BLOCK = 2**16
 """Points: few enough to stay in the processor's cache while they are drawn."""

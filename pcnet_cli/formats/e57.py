@@ -14,6 +14,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import RGB, XYZ, records
 from pcnet_cli.formats.table import WHITE, TableScan
 from pcnet_cli.formats.units import METRES, Units
+from pcnet_cli.wording import counted
 
 BATCH = 2**18
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -30,7 +31,7 @@ class E57Scan(TableScan):
                 raise InputError(f"{self.path} is not an E57 file. Give it the extension of its real format.")
         with self._opened() as (_, scans):
             self.count = sum(scan.point_count for scan in scans)
-            self.format = f"E57, {len(scans)} scan{'s' * (len(scans) != 1)}"
+            self.format = f"E57, {counted(len(scans), 'scan')}"
             fields = dict.fromkeys(field for scan in scans for field in _numeric_fields(scan))
         if not 0 <= self.count <= MOST_POINTS_PER_BYTE * self.path.stat().st_size:
             raise self.damaged("its header claims more than the file can hold")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pcnet_cli.atomic import check_target, replacing
 from pcnet_cli.classes import MAX_CODE, Classes
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.errors import InputError
@@ -16,7 +17,6 @@ from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.labelling import Labelling, Predictions
 from pcnet_cli.formats.polygons import sample_surface
 from pcnet_cli.formats.scan import Scan
-from pcnet_cli.workspace import check_target, replacing
 
 
 @dataclass(frozen=True)

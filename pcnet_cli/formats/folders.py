@@ -10,6 +10,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.formats.files import SUFFIXES
 from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.text_layout import is_mostly_points, read_layout
+from pcnet_cli.wording import first_few
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +49,8 @@ def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints
     # Beside scans of another format, a table without x, y and z is more likely an index of them than a scan.
     is_strict = len(doubtful) < len(files) and not hints.columns
     if notes := {path for path in doubtful if _is_note(path, is_strict)}:
-        names = ", ".join(path.relative_to(folder).as_posix() for path in sorted(notes)[:3])
-        more = f" and {len(notes) - 3:,} more" * (len(notes) > 3)
-        log.warning("Left out of %s, as no table of x, y and z: %s%s. `pcnet info FILE` says why.", source, names, more)
+        names = first_few([path.relative_to(folder).as_posix() for path in sorted(notes)], 3)
+        log.warning("Left out of %s, as no table of x, y and z: %s. `pcnet info FILE` says why.", source, names)
     if not (scans := [path for path in files if path not in notes]):
         raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
     return scans

@@ -11,6 +11,7 @@ from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.ply import STAMP_COMMENT, UNITS_COMMENT, PlyScan
 from pcnet_cli.formats.ply_elements import TYPES
 from pcnet_cli.formats.units import units_to_text
+from pcnet_cli.palette import class_colors
 
 NAME_OF_TYPE = {code: name for name, code in TYPES.items()}
 
@@ -18,7 +19,7 @@ NAME_OF_TYPE = {code: name for name, code in TYPES.items()}
 def write_ply(job: Labelling, stream: BinaryIO) -> None:
     for index, (rows, prediction) in enumerate(job.paired_with(carried_rows(job))):
         columns = [(axis, rows[axis]) for axis in XYZ]
-        columns += zip(RGB, job.classes.colors_of(prediction.labels).T, strict=True)
+        columns += zip(RGB, class_colors(job.classes, prediction.labels).T, strict=True)
         columns += [(f"scalar_{name}", values) for name, values in label_columns(prediction, job).items()]
         columns += [(_property_name(name, job), _storable(rows[name])) for name in (rows.dtype.names or ())[3:]]
         names, values = zip(*columns, strict=True)

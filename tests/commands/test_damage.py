@@ -10,7 +10,8 @@ import pytest
 import safetensors.torch
 import torch
 
-from pcnet_cli.datasets.prepare import open_dataset, prepare
+from pcnet_cli.datasets.opening import open_dataset
+from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import descriptions
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace

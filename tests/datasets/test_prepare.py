@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.excerpt import Excerpt
 from pcnet_cli.datasets.kind import Blocks
-from pcnet_cli.datasets.prepare import open_dataset, prepare
+from pcnet_cli.datasets.opening import open_dataset
+from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.datasets.prepare_scans import parse_blocks
 from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.splits import SPLITS

@@ -7,7 +7,8 @@ from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine import training
 from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.model import Model, load_model
-from pcnet_cli.engine.runs import Request, new_run, resumed_run
+from pcnet_cli.engine.resumption import resumed_run
+from pcnet_cli.engine.runs import Request, new_run
 from pcnet_cli.engine.training import Trainer
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace

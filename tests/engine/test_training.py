@@ -16,7 +16,8 @@ from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.forward import RULED_OUT
 from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.runs import Request, new_run, resumed_run
+from pcnet_cli.engine.resumption import resumed_run
+from pcnet_cli.engine.runs import Request, new_run
 from pcnet_cli.engine.training import Trainer
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace

@@ -12,11 +12,10 @@ from pcnet_cli.classes import ASPRS_NAMES, Classes, code_of_name
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import rasters
 from pcnet_cli.datasets.patches import Patch, far_axis
+from pcnet_cli.datasets.scales import FINEST_OUTDOOR_VOXEL
 from pcnet_cli.datasets.terrain import Terrain
 from pcnet_cli.models.settings import Sampling
 
-FINEST_VOXEL = 0.1
-"""Finer ones are for rooms and streets, which are not seen from the air."""
 PLAIN_CLASSES = {
     1: "other",
     2: "ground",
@@ -56,7 +55,7 @@ class Roles:
         other, ground, shrub, tree, building = (find(code, PLAIN_CLASSES[code]) for code in (1, 2, 4, 5, 6))
         tree = shrub if tree < 0 and not asprs else tree
         roles = cls(other if is_plain else -1, ground, shrub, tree, building)
-        return roles if roles.ground >= 0 and sampling.voxel > 0.95 * FINEST_VOXEL else None
+        return roles if roles.ground >= 0 and sampling.voxel > 0.95 * FINEST_OUTDOOR_VOXEL else None
 
 
 @dataclass(frozen=True)

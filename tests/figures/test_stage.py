@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcnet_cli.figures.staging import Stage
+from pcnet_cli.figures.stage import Stage
 from pcnet_cli.formats import read_cloud
 from pcnet_cli.samples import SAMPLE_DATA
 from tests.scenes import TILE
