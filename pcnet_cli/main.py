@@ -7,22 +7,22 @@ import logging
 import re
 import signal
 import sys
-from importlib import metadata
 from typing import Annotated, NoReturn
 
 import typer
 
 from pcnet_cli.commands import bench_neighbors, display, evaluate, info, predict, prepare, render, train
+from pcnet_cli.commands.help import Command, Group
 from pcnet_cli.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(prepare.prepare)
-app.command()(train.train)
-app.command("eval")(evaluate.evaluate)
-app.command()(predict.predict)
-app.command()(info.info)
-app.command()(render.render)
-app.command()(bench_neighbors.bench_neighbors)
+app = typer.Typer(cls=Group, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command(cls=Command)(predict.predict)
+app.command(cls=Command)(render.render)
+app.command(cls=Command)(info.info)
+app.command(cls=Command)(prepare.prepare)
+app.command(cls=Command)(train.train)
+app.command("eval", cls=Command)(evaluate.evaluate)
+app.command(cls=Command)(bench_neighbors.bench_neighbors)
 
 log = logging.getLogger("pcnet_cli")
 log.addHandler(display.NoticeHandler())
@@ -31,6 +31,8 @@ log.setLevel(logging.INFO)
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib import metadata
+
         print("pcnet", metadata.version("pcnet"))
         raise typer.Exit
 
@@ -39,12 +41,21 @@ def _show_version(asked: bool) -> None:
 def pcnet(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Label point clouds: prepare labelled data, train a network, score it, and label new scans."""
+    """Label point clouds: airborne scans with the bundled model, and any others once it is trained on yours.
+
+    Each command has a --help of its own.
+
+    Examples:
+      pcnet predict tile.laz -o labelled.laz
+      pcnet prepare scans survey/
+      pcnet train psiunet --from aerial --minutes 10
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="pcnet")
+        # On Windows, Typer would expand wildcards even within quotes, and so spoil --test and the patterns of predict.
+        app(arguments, prog_name="pcnet", windows_expand_args=False)
     except InputError as error:
         _fail(str(error))
     except OSError as error:

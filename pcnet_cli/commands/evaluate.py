@@ -33,7 +33,9 @@ def evaluate(
         list[str] | None,
         typer.Argument(metavar="MODEL", help="Runs or model files; counts are pooled.", show_default="the newest"),
     ] = None,
-    data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the model's own")] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The dataset.", show_default="the model's own")
+    ] = None,
     split: Annotated[Split | None, typer.Option(help="What to score.", show_default="test, or else val")] = None,
     votes: Votes = 1,
     truth: Annotated[Path | None, typer.Option(help="A file or folder with the true labels.")] = None,
@@ -46,18 +48,26 @@ def evaluate(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Score a model on a prepared dataset, or labelled files against true ones.
+    """Score a model, or labelled files against true ones.
 
-    Example: pcnet eval --truth checked.laz --predicted labelled.laz
+    A model is scored on a prepared dataset. --truth and --predicted compare files instead, and only those take
+    --classes, --columns and --label-field.
+
+    Examples:
+      pcnet eval
+      pcnet eval aerial --data survey
+      pcnet eval --truth checked.laz --predicted labelled.laz
     """
     workspace, is_of_files = Workspace(workdir), truth or predicted or classes or columns or label_field
     if not is_of_files:
         _score_models(workspace, models or [None], data, split, votes, start_device(device, threads), as_json)
-    elif truth and predicted and not (models or data or split or votes > 1):
+    elif not (truth and predicted):
+        raise typer.BadParameter("Give both to compare files.", param_hint="--truth and --predicted")
+    elif models or data or split or votes > 1:
+        raise typer.BadParameter("Leave out MODEL, --data, --split and --votes.", param_hint="--truth")
+    else:
         limit_threads(threads)
         _compare_files(workspace, truth, predicted, classes, columns, label_field, as_json)
-    else:
-        raise typer.BadParameter("--truth and --predicted go together, with --classes but with no model or dataset.")
 
 
 def _score_models(
@@ -111,6 +121,6 @@ def _picture(confusion: "Confusion", target: Path, title: str) -> dict[str, Any]
         target.parent.mkdir(parents=True, exist_ok=True)
         save_confusion(confusion.counts, confusion.classes.names, target, title)
     except (InputError, OSError):
-        say(f"Warning: cannot write the confusion matrix {target}.", "yellow")
+        say(f"Warning: cannot write the confusion matrix {target}. Check that folder's rights.", "yellow")
         return {}
     return {"confusion_matrix": str(target)}

@@ -19,9 +19,13 @@ def info(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a scan, a dataset or a model; alone, the workspace, versions and devices.
+    """Describe a scan, a dataset or a model.
 
-    Example: pcnet info tile.laz
+    Alone, it lists the workspace, the devices and the versions.
+
+    Examples:
+      pcnet info tile.laz
+      pcnet info aerial
     """
     limit_threads(threads)
     from pcnet_cli.engine.descriptions import describe

@@ -1,14 +1,14 @@
 """The options that several commands share."""
 
-import ctypes
 import os
-import platform
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pcnet_cli.commands.help import GENERAL, READING
 from pcnet_cli.workspace import WORKDIR_VARIABLE
 
 if TYPE_CHECKING:
@@ -16,28 +16,34 @@ if TYPE_CHECKING:
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
-Workdir = Annotated[Path, typer.Option(envvar=WORKDIR_VARIABLE, help="The folder that holds datasets and runs.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="all")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+general = partial(typer.Option, rich_help_panel=GENERAL)
+reading = partial(typer.Option, rich_help_panel=READING)
+
+Workdir = Annotated[
+    Path, general(envvar=WORKDIR_VARIABLE, help=f"The folder of datasets and runs. {WORKDIR_VARIABLE} sets it too.")
+]
+Device = Annotated[str, general(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+Threads = Annotated[int | None, general(min=1, max=1024, help="CPU threads.", show_default="all")]
+Json = Annotated[bool, general("--json", help="Print the result as one JSON object.")]
 Votes = Annotated[
     int, typer.Option(min=1, max=64, help="Average this many shifted grids of blocks, or varied copies of a shape.")
 ]
 Units = Annotated[
-    str | None, typer.Option(metavar="XY[,Z]", help="m, cm, mm, ft or us-ft.", show_default="what the file says")
+    str | None, reading(metavar="XY[,Z]", help="m, cm, mm, ft or us-ft.", show_default="the file's, or else m")
 ]
-Up = Annotated[str | None, typer.Option(metavar="z|y|-y", help="The files' vertical axis.", show_default="z")]
+Up = Annotated[str | None, reading(metavar="z|y|-y", help="The vertical axis.", show_default="z")]
 Columns = Annotated[
     str | None,
-    typer.Option(metavar="x,y,z,_,label", help="The columns of text and .npy files.", show_default="the header's"),
+    reading(metavar="NAMES", help="Of text and .npy files, such as x,y,z,_,label.", show_default="the header's"),
 ]
 LabelField = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The field with the labels.", show_default="classification or label")
+    str | None, reading(metavar="NAME", help="The field with the labels.", show_default="classification or label")
 ]
 ClassList = Annotated[
     str | None,
     typer.Option(
         "--classes",
+        metavar="LIST",
         help='Names and codes, such as "ground=2 vegetation=5,3,4". A class\'s first code is the one written.',
         show_default="each code that occurs",
     ),
@@ -61,6 +67,9 @@ def limit_threads(threads: int | None) -> None:
 
 def _reuse_freed_memory() -> None:
     """Each layer's result would otherwise be fresh pages, which the system must first clear."""
+    import ctypes
+    import platform
+
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((M_MMAP_MAX, 0), (M_ARENA_MAX, 1), (M_TRIM_THRESHOLD, 2**29)):
             ctypes.CDLL(None).mallopt(option, value)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcnet_cli.commands.display import progress, say, show, show_line, suggest
+from pcnet_cli.commands.display import progress, results, say, show, suggest
 from pcnet_cli.commands.options import (
     Columns,
     Device,
@@ -42,30 +42,40 @@ class Format(StrEnum):
 
 
 def predict(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Scans or shapes, folders or patterns.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Scans or shapes: files, folders or patterns.")],
     output: Annotated[
         str | None,
         typer.Option(
             "--output",
             "-o",
             metavar="PATH",
-            help="A file, or a folder for several. QGIS and Potree need .las or .laz. For classes: none, or a .csv.",
+            help="A file, or a folder for several. QGIS and Potree need .las or .laz. To classify: none or a .csv.",
         ),
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="A run, a model file or aerial.", show_default="the newest run that fits, or aerial"),
+        typer.Option(
+            metavar="NAME", help="A run, a model file or aerial.", show_default="the newest run that fits, or aerial"
+        ),
     ] = None,
     votes: Votes = 1,
     keep: Annotated[
-        str | None, typer.Option(metavar="CODES", help="Leave the input's points of these classes as they are: 2,9.")
+        str | None,
+        typer.Option(metavar="CODES", help="Leave the input's points of these classes, such as 2,9, as they are."),
     ] = None,
-    category: Annotated[str | None, typer.Option(help="What the shapes are, for a model of parts.")] = None,
+    category: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What the shapes are, for a model of parts.")
+    ] = None,
     file_format: Annotated[
-        Format | None, typer.Option("--format", help="Of the files in an output folder.", show_default="the input's")
+        Format | None,
+        typer.Option(
+            "--format", metavar="EXT", help=f"For an output folder: {', '.join(Format)}.", show_default="the input's"
+        ),
     ] = None,
     no_confidence: Annotated[bool, typer.Option("--no-confidence", help="Leave out each label's probability.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace outputs that are out of date or edited.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Label a scan that the model does not fit.")] = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Send the tiles to the Dask cluster at this address.")
@@ -79,11 +89,17 @@ def predict(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Label scans or the parts of shapes, or classify shapes. An output is the input plus labels.
+    """Label scans or the parts of shapes, or classify shapes.
 
-    Example: pcnet predict tile.laz -o labelled.laz
+    An output is the input plus labels. Tiles that are labelled together see across their edges. Outputs that are up to
+    date are skipped, so the same command finishes a job that was stopped.
+
+    Examples:
+      pcnet predict tile.laz -o labelled.laz
+      pcnet predict tiles/ -o labelled/ --keep 9,17
+      pcnet predict chair.off
     """
-    chosen = start_device("cpu" if scheduler else device, threads)
+    kept, chosen = _codes(keep), start_device("cpu" if scheduler else device, threads)
     from pcnet_cli.engine import choice, planning, prediction, tiles
     from pcnet_cli.engine.cluster import Cluster
     from pcnet_cli.engine.crew import Local
@@ -99,7 +115,7 @@ def predict(
             say("This is a demonstration: that model has seen only the synthetic sample.", "yellow")
 
     hints = Hints.parse(units, up, columns, label_field)
-    options = Options(votes, not no_confidence, overwrite, force, category, _codes(keep))
+    options = Options(votes, not no_confidence, overwrite, force, category, kept)
     models = choice.suited(choice.candidate_models(Workspace(workdir), model, chosen), inputs, output, category)
     if category is not None:
         models[0].category_named(category)
@@ -109,7 +125,9 @@ def predict(
         _classify(inputs, Path(output) if output else None, hints, models[0], options, announce, as_json)
         return
     if output is None:
-        raise typer.BadParameter(f"{models[0].name} labels points. Name a file for them.", param_hint="--output")
+        raise typer.BadParameter(
+            f"{models[0].name} labels points. Name a file for them: -o labelled.laz", param_hint="-o"
+        )
     if scheduler:  # its workers start in other folders
         inputs, output = [path.absolute() for path in inputs], os.path.join(Path.cwd(), output)  # noqa: PTH118
     plan = planning.plan_jobs(inputs, output, f".{file_format}" if file_format else None, hints, options)
@@ -135,7 +153,8 @@ def _show_summary(facts: dict[str, Any], up: str | None, as_json: bool) -> None:
         facts = {key: value for key, value in (facts | counts | {"failed": list(failed)}).items() if value}
     show(facts, as_json)
     if failed:
-        say(f"{len(failed):,} of {len(failed) + len(outputs):,} failed. Run this again once that is mended.", "red")
+        share = f"{len(failed):,} of {len(failed) + len(outputs):,}"
+        say(f"{share} failed. Mend what the errors above name, and repeat the command.", "red")
         raise typer.Exit(1)
     axis = ["--up", up] if up else []
     suggest(DEFAULT_WORKDIR, "render", outputs[0], *axis, "-o", Path(outputs[0]).with_suffix(".png"))
@@ -167,4 +186,4 @@ def _classify(
         show(facts | {"classes": {name: {"shapes": counts[name]} for name in model.card.classes.names}}, as_json)
     else:
         for shape in found:
-            show_line(f"{shape.path}: {', '.join(f'{name} {chance:.1%}' for name, chance in shape.top)}")
+            results.print(f"{shape.path}: {', '.join(f'{name} {chance:.1%}' for name, chance in shape.top)}")

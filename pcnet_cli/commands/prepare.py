@@ -33,7 +33,9 @@ def prepare(
             help="A file, or a folder; train, val and test inside it are the splits.", show_default="a sample"
         ),
     ] = None,
-    name: Annotated[str | None, typer.Option(help="The dataset's name.", show_default="the source's")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The dataset's name.", show_default="the source's")
+    ] = None,
     classes: ClassList = None,
     test: TestFiles = None,
     blocks: Annotated[
@@ -45,7 +47,7 @@ def prepare(
         ),
     ] = None,
     stride: Annotated[
-        float | None, typer.Option(help="Metres between training blocks.", show_default="the recipe's")
+        float | None, typer.Option(metavar="METRES", help="Between training blocks.", show_default="the recipe's")
     ] = None,
     points: Annotated[
         int | None,
@@ -61,7 +63,9 @@ def prepare(
 ) -> None:
     """Read labelled data into the workspace.
 
-    Example: pcnet prepare scans survey/ --classes "ground=2 vegetation=5,3,4 building=6"
+    Examples:
+      pcnet prepare scans survey/ --classes "other=1 ground=2 tree=5,4 building=6"
+      pcnet prepare s3dis --blocks 1x1x2
     """
     limit_threads(threads)
     from pcnet_cli.classes import Classes

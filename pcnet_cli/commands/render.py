@@ -20,9 +20,11 @@ def render(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Draw a labelled cloud from above and from the side, with a legend.
+    """Draw a labelled cloud from above and at an angle.
 
-    Example: pcnet render labelled.laz -o labelled.png --truth checked.laz
+    Examples:
+      pcnet render labelled.laz -o labelled.png
+      pcnet render labelled.laz -o errors.png --truth checked.laz
     """
     limit_threads(threads)
     from pcnet_cli.classes import Classes

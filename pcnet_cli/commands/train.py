@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.progress import BarColumn, TextColumn
 
-from pcnet_cli.commands.display import bar, notices, say, show, suggest, suggest_prediction
+from pcnet_cli.commands.display import Pulse, bar, clock, notices, say, show, suggest, suggest_prediction
 from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir, start_device
 from pcnet_cli.workspace import CURVES_FILE, DEFAULT_WORKDIR, METRICS_FILE, MODEL_FILE, Workspace
 
@@ -26,15 +25,18 @@ class RecipeName(StrEnum):
 
 def train(
     network: Annotated[str, typer.Argument(metavar="MODEL", help="The network to train: psiunet, psicnn or acnn.")],
-    data: Annotated[str | None, typer.Option(help="The dataset.", show_default="the newest")] = None,
-    name: Annotated[str | None, typer.Option(help="The run's name.", show_default="the network's")] = None,
+    data: Annotated[str | None, typer.Option(metavar="NAME", help="The dataset.", show_default="the newest")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The run's name.", show_default="the network's")
+    ] = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, help="Passes over the data.", show_default="the recipe's")
     ] = None,
     minutes: Annotated[float | None, typer.Option(min=0.01, help="Fit the whole schedule into this time.")] = None,
     recipe: Annotated[RecipeName | None, typer.Option(help="The settings to start from.", show_default="tuned")] = None,
     changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting of the recipe.")
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe. May be repeated."),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Of all random draws.", show_default="0")
@@ -51,7 +53,9 @@ def train(
 ) -> None:
     """Train a network on a prepared dataset.
 
-    Example: pcnet train psiunet --from aerial --minutes 10
+    Examples:
+      pcnet train psiunet --from aerial --minutes 10
+      pcnet train acnn --data s3dis --recipe paper --resume
     """
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # with huge pages, torch spares a step most of its page faults
     chosen = start_device(device, threads)
@@ -117,7 +121,7 @@ def _follow(team: "Team", workspace: Workspace) -> None:
     from pcnet_cli.engine.team import is_break
     from pcnet_cli.engine.training import Trainer
 
-    notices.quiet = True
+    notices.console.quiet = True
     try:
         if name := team.leaders(""):
             Trainer(read_run(workspace, workspace.runs.folder / name), team.device, team).train()
@@ -126,12 +130,15 @@ def _follow(team: "Team", workspace: Workspace) -> None:
             sys.exit(1)
         raise
     finally:
-        notices.quiet = False
+        notices.console.quiet = False
 
 
 @contextmanager
 def _live_status(metric: str) -> Iterator[Callable[["Status"], None]]:
     """A bar that follows every step, under one lasting line for each validation."""
+    from rich.progress import BarColumn, TextColumn
+
+    pulse = Pulse()
     with bar(BarColumn(bar_width=None), TextColumn("{task.fields[figures]}")) as live:
         task, validated = live.add_task("Training", total=1, figures=""), "n/a"
 
@@ -139,13 +146,12 @@ def _live_status(metric: str) -> Iterator[Callable[["Status"], None]]:
             nonlocal validated
             if status.validation is not None:
                 validated = f"{100 * status.validation:.1f}"
-            minutes, seconds = divmod(round(status.seconds_left), 60)
             figures = (
                 f"loss {status.loss:.3f}  val {metric} {validated}  "
-                f"{status.samples_per_second:.0f} samples/s  {minutes}:{seconds:02} left"
+                f"{status.samples_per_second:.0f} samples/s  {clock(status.seconds_left)} left"
             )
             live.update(task, completed=status.done, figures=figures)
-            if status.validation is not None:
-                say(f"{status.done:4.0%}  epoch {status.epoch:<4.0f} {figures}")
+            tell = pulse.report if status.validation is None else pulse.say
+            tell(f"{status.done:4.0%}  epoch {status.epoch:<4.0f} {figures}")
 
         yield update

@@ -113,3 +113,4 @@ def test_commands_that_run_no_network_load_neither_torch_nor_numba(words, tmp_pa
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "typer" in imported and not {"torch", "numba"} & imported
+    assert words != ["--help"] or not {"rich.console", "numpy"} & imported
