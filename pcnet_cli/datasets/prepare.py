@@ -11,7 +11,7 @@ from pcnet_cli.atomic import replacing
 from pcnet_cli.classes import Classes, require_few_classes
 from pcnet_cli.datasets import checks
 from pcnet_cli.datasets.dataset import Dataset, Manifest
-from pcnet_cli.datasets.kind import Blocks, ShapeKind, ShapeSource, Source
+from pcnet_cli.datasets.kind import Blocks, Kind, ShapeKind, ShapeSource, Source
 from pcnet_cli.datasets.kinds import kind_named
 from pcnet_cli.datasets.opening import open_dataset
 from pcnet_cli.datasets.prepare_scans import store_scans
@@ -30,7 +30,7 @@ AnySource = TypeVar("AnySource", Source, ShapeSource)
 
 def prepare(
     workspace: Workspace,
-    kind_name: str,
+    kind: str | Kind | ShapeKind,
     source: Path | None = None,
     *,
     name: str | None = None,
@@ -42,8 +42,16 @@ def prepare(
     hints: Hints = NO_HINTS,
     progress: Progress = silent,
 ) -> Dataset[Any]:
-    """Without a source, takes the bundled sample of that kind."""
-    kind = kind_named(kind_name)
+    """Read `source`, or else the kind's bundled sample. The options are the command's, with lengths in metres.
+
+    A `kind` of one's own only does the reading. The dataset is one of `scans` or `shapes`, and needs no code to open.
+    """
+    if isinstance(kind, str):
+        kind_name, kind = kind, kind_named(kind)
+    elif source is None:
+        raise ValueError("a kind of one's own has no sample, so it needs a source")
+    else:
+        kind_name = "shapes" if isinstance(kind, ShapeKind) else "scans"
     if is_sample := source is None:
         log.info("No source given: using the small synthetic sample. %s", kind.where_from)
     source, basics = source or SAMPLE_DATA / kind_name, {"kind": kind_name, "is_sample": is_sample, "points": points}
