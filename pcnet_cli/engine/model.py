@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Model:
+    """A trained network on a device, from `load_model`. Its `card` has the classes and what it was trained on."""
+
     def __init__(self, path: Path, device: torch.device) -> None:
         self.path, self.device = path, device
         self.name = path.parent.resolve().name if path.name == MODEL_FILE else path.name
@@ -65,7 +67,7 @@ class Model:
     def predict(
         self, cloud: Cloud | Array, *, votes: int = 1, category: str | None = None, force: bool = False
     ) -> Prediction:
-        """Label a cloud, or an (N, 3) array of coordinates in metres with z up.
+        """Label a cloud, or an (N, 3) array of coordinates in metres with z up: (N,) class codes and confidences.
 
         `votes` averages that many shifted grids of blocks, or varied copies of a shape. A model of parts needs the
         shape's `category`, unless it knows only one. `force` goes on even if the model does not fit the cloud.

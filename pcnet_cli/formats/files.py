@@ -81,7 +81,10 @@ def read_cloud(
     columns: str | None = None,
     label_field: str | None = None,
 ) -> Cloud:
-    """A whole file, in metres and z up. The options are the command line's, such as `units="m,us-ft"`."""
+    """A whole file: `xyz` (N, 3) float64 in metres with z up, and whichever other fields of a Cloud it has.
+
+    The options are the command line's, such as `units="m,us-ft"`.
+    """
     return _joined(open_measurable(Path(path), Hints.parse(units, up, columns, label_field)))
 
 

@@ -1,6 +1,7 @@
 """Point-cloud kernels for NumPy arrays and torch tensors, on the CPU and on CUDA.
 
 A batch is one packed array plus `row_splits`, its B + 1 boundaries. Indices are int64 into the packed array.
+Radii, sizes and distances are in the unit of the points, whichever that is.
 """
 
 from pcnet_cli.kernels.bins import spherical_bins

@@ -20,7 +20,7 @@ SNAP = np.float32(1e-4)
 
 
 def spherical_bins(deltas: Values, radius: Any) -> Values:
-    """The bin, 0 to 48, of each offset in `deltas` (N, 3). `radius` is one number, or one per offset."""
+    """The bins (N,), 0 to 48, of the offsets `deltas` (N, 3). `radius`, in their unit, is one number or (N,)."""
     offsets = as_vectors(deltas, "deltas").float()
     radii = as_tensor(radius).to(offsets)
     if radii.shape not in ((), (1,), (len(offsets),)) or not (radii > 0).all():

@@ -44,6 +44,7 @@ def knn(
     """The indices and distances, (Q, k) each, of the k `points` (N, 3) nearest to each of `queries` (Q, 3).
 
     Nearest first, and the lower index first on a tie; padded with -1 and infinity. The queries default to the points.
+    Distances are Euclidean, in the unit of the points.
     """
     tree = SearchTree.build(points, row_splits)
     indices, distances = nearest(tree, k, sort_queries(tree, queries, query_row_splits))
@@ -58,7 +59,10 @@ def radius_neighbors(
     row_splits: Any = None,
     query_row_splits: Any = None,
 ) -> tuple[Values, Values]:
-    """The points at most `radius` from query q are `indices[splits[q]:splits[q + 1]]`, in no particular order."""
+    """The `points` (N, 3) at most `radius`, in their unit, from each of `queries` (Q, 3), by default the points.
+
+    Returns indices (M,) and splits (Q + 1,): query q has `indices[splits[q]:splits[q + 1]]`, in no particular order.
+    """
     tree = SearchTree.build(points, row_splits)
     indices, splits = within(tree, radius, sort_queries(tree, queries, query_row_splits))
     return like(points, indices), like(points, splits)
@@ -67,9 +71,10 @@ def radius_neighbors(
 def interpolation_weights(
     points: Values, queries: Values, *, row_splits: Any = None, query_row_splits: Any = None
 ) -> tuple[Values, Values]:
-    """Each query's three nearest points and their weights, (Q, 3) each: inverse squared distances that sum to 1.
+    """The indices and weights, (Q, 3) each, of the three `points` (N, 3) nearest to each of `queries` (Q, 3).
 
-    In a cloud of fewer than three points the nearest is repeated, with weight 0.
+    The weights are inverse squared distances that sum to 1. In a cloud of fewer than three points the nearest is
+    repeated, with weight 0.
     """
     tree = SearchTree.build(points, row_splits)
     indices, weights = three_nearest(tree, sort_queries(tree, queries, query_row_splits))

@@ -34,6 +34,8 @@ class Level(Generic[Values]):
 
 @dataclass(frozen=True)
 class Octree(Generic[Values]):
+    """The octrees of B clouds with N points in all. Lengths are in the unit of the points."""
+
     levels: tuple[Level[Values], ...]
     """From the leaves up to the roots."""
     keys: Values
@@ -43,18 +45,20 @@ class Octree(Generic[Values]):
 
     @property
     def positions(self) -> list[Values]:
+        """(S, 3) for each level: its nodes."""
         return [level.positions for level in self.levels]
 
     @property
     def parents(self) -> list[Values]:
+        """(M,) for each level: the node of each of its children."""
         return [level.parents for level in self.levels]
 
 
 def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: float | None = None) -> Octree[Values]:
     """The octree of each cloud in `points` (N, 3): `depth` splits, and so `depth` + 1 levels.
 
-    The root is the cloud's bounding box. With `cell`, the leaves are cubes of that size instead, on a grid through
-    the origin, and a cloud has as many roots as it needs.
+    The root is the cloud's bounding box. With `cell`, the leaves are cubes of that side instead, in the unit of the
+    points and on a grid through the origin, and a cloud has as many roots as it needs.
     """
     packed = pack(points, row_splits)
     grids, bits = _grids(packed, depth, cell)
@@ -85,7 +89,10 @@ def build_octree(points: Values, depth: int, *, row_splits: Any = None, cell: fl
 
 
 def voxel_thin(points: Values, size: float, *, row_splits: Any = None) -> Level[Values]:
-    """One point per occupied cube of this size: `positions` are the centroids, `parents` each point's cube."""
+    """One point for each cube that `points` (N, 3) occupy, whose side is `size` in their unit.
+
+    The result's `positions` (S, 3) are the centroids, and its `parents` (N,) each point's cube.
+    """
     return build_octree(points, 0, row_splits=row_splits, cell=size).levels[0]
 
 

@@ -68,6 +68,7 @@ def ring_neighbors(
     `points` and `normals` are (N, 3), and `centers` (C,) indexes them. A ring runs counter-clockwise about its centre's
     normal from the angle of its farthest member, and by distance and index among equal angles; without `ordered`,
     nearest first. An empty ring holds its centre. A normal of length 0 is taken to point up.
+    The radii are in the unit of the points. Returns indices (M,) and splits (C + 1,).
     """
     tree = SearchTree.build(points, row_splits)
     indices, splits = rings(tree, *_checked(normals, centers, tree.packed.points), inner, outer, k, ordered)

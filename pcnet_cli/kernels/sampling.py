@@ -23,9 +23,9 @@ SMALL = 4096
 
 
 def farthest_points(points: Values, count: Any, *, row_splits: Any = None) -> Values:
-    """The indices of `count` distinct points of each cloud in `points` (N, 3), or of all its points if it has fewer.
+    """The indices (C,) of `count` distinct points of each cloud in `points` (N, 3), or of all if it has fewer.
 
-    `count` is one number, or one per cloud. Each cloud starts at its first point, and the lowest index wins a tie.
+    `count` is one number, or (B,). Each cloud starts at its first point, and the lowest index wins a tie.
     """
     return like(points, farthest(pack(points, row_splits), count)[0])
 

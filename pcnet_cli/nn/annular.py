@@ -25,7 +25,7 @@ class Loops:
 
     @classmethod
     def of(cls, splits: Tensor, rows: int) -> Self:
-        """From the `splits` that `ring_neighbors` returns, and the number of its indices."""
+        """From the `splits` (S + 1,) that `ring_neighbors` returns, and the number M of its indices."""
         segments = Segments.consecutive(splits, rows)
         own, first, last = segments.members, splits.take(segments.owners), splits.take(segments.owners + 1) - 1
         before, after = torch.where(own == first, last, own - 1), torch.where(own == last, first, own + 1)

@@ -26,7 +26,9 @@ class SphericalEdges:
     children: Tensor
     """(M,): each edge's child."""
     edge_of_child: Tensor
+    """(M,): the inverse of `children`."""
     bins: Tensor
+    """(M,): each edge's bin."""
     bin_sizes: list[int]
     by_node: Segments
 
