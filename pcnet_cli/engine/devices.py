@@ -46,7 +46,8 @@ def cuda_obstacle() -> str | None:
     try:
         metadata.version("numba-cuda")
     except metadata.PackageNotFoundError:
-        return f'the GPU needs numba-cuda. Run: pip install "numba-cuda[cu{torch.version.cuda.split(".")[0]}]"'
+        cuda = torch.version.cuda.split(".")[0]
+        return f'the GPU needs numba-cuda. Run: pip install "numba-cuda[cu{cuda}]~=0.30.4"'
     return None
 
 

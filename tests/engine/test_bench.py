@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -54,9 +55,12 @@ def test_a_ring_in_the_other_direction_does_not_agree(problem):
     assert not match(flipped, problem, {"ours": problem}, 1e-6)
 
 
-def test_a_peer_that_is_not_installed_is_left_out(problem):
-    found = match(contests.farthest(), problem, {"ours": problem}, 1e-6)
-    assert ("fpsample" in found) == bool(find_spec("fpsample"))
+def test_a_peer_that_is_not_installed_is_left_out_with_its_pip_command(problem, monkeypatch, caplog):
+    caplog.set_level("INFO", "pcnet_cli")
+    assert ("fpsample" in match(contests.farthest(), problem, {"ours": problem}, 1e-6)) == bool(find_spec("fpsample"))
+    monkeypatch.setitem(sys.modules, "fpsample", None)
+    assert list(match(contests.farthest(), problem, {"ours": problem}, 1e-6)) == ["ours"]
+    assert "pip install fpsample" in caplog.text
 
 
 def test_the_radius_finds_32_points_on_average():

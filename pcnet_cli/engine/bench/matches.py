@@ -35,7 +35,9 @@ def match(contest: Contest, problem: Problem, ours: Mapping[str, Problem], secon
             answers[name] = np.concatenate([peer.rows(*pair) for pair in pairs])
             rivals[name] = run
         except (ImportError, Unfit) as reason:
-            if getattr(reason, "name", None) not in (name.split()[0], "cupy"):
+            if (missing := getattr(reason, "name", None)) == name:
+                _say_once(f"{name} is left out. To time it too, run: pip install {name}")
+            elif missing not in (name.split()[0], "cupy"):
                 _say_once(f"{name} is left out: {reason}.")
     (first, expected), *others = answers.items()
     for name, found in others:
