@@ -66,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"Cannot use {error.filename}: {error.strerror}. Check the path and its rights.")
     except (MemoryError, RuntimeError) as error:
         # To torch, a failed allocation is a RuntimeError.
-        if not isinstance(error, MemoryError) and not re.search("can't allocate memory|out of memory", str(error)):
+        if not isinstance(error, MemoryError) and not re.search("(allocate|enough|out of) memory", str(error)):
             raise
         _fail("Out of memory. Use fewer --threads or, in training, --set a smaller batch_size, points or widths.")
 

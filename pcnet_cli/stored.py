@@ -43,4 +43,4 @@ def last_modified(path: Path) -> int:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("[!.]*") if file.is_file())
+    return sorted(filter(Path.is_file, folder.glob("[!.]*")), key=str)

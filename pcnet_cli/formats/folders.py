@@ -39,7 +39,7 @@ def scans_named(given: Path, hints: Hints = NO_HINTS) -> dict[Path, Path]:
 def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """In order, hidden ones aside. Links are followed, since people build splits from them, but never in a circle."""
     if (real := folder.resolve()) not in above:
-        for path in sorted(folder.glob("[!.]*")):
+        for path in sorted(folder.glob("[!.]*"), key=str):  # Windows would sort paths without their letter case
             yield from files_below(path, (*above, real)) if path.is_dir() else [path]
 
 

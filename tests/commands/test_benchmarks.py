@@ -29,4 +29,4 @@ def test_three_commands_score_a_benchmark_and_a_fourth_uses_the_model(pcnet, kin
         unit = "points" if "points" in scores else "shapes"
         assert {name: row[unit] for name, row in scores["classes"].items()} == {n: r["test"] for n, r in counts.items()}
     assert str(SAMPLE_DATA / KINDS[kind].sample_scan) in trained.err
-    assert pcnet(*shlex.split(trained.err.splitlines()[-1])[2:]).status == 0
+    assert pcnet(*shlex.split(trained.err.splitlines()[-1].replace("\\", "/"))[2:]).status == 0

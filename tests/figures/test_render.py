@@ -113,7 +113,7 @@ def test_a_mesh_is_drawn_by_its_faces(pcnet, drawn):
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_few_points_with_awkward_names_are_drawn(pcnet, tmp_path, drawn, count):
     names = ["$\\frac{$ 建物", "_hidden", "long" * 200]
-    source = write_ply(tmp_path / "$\\x$.ply", XYZ[:count], label=np.arange(count, dtype=np.int32))
+    source = write_ply(tmp_path / "$_$.ply", XYZ[:count], label=np.arange(count, dtype=np.int32))
     pcnet("render", source, "-o", "a.png", "--classes", " ".join(f"{name}={i}" for i, name in enumerate(names)))
     shown = {text.split("  ")[0] for text in texts(drawn[0])}
     assert {source.name, *names[:count][:2]} <= shown and max(map(len, shown)) < 40

@@ -203,7 +203,7 @@ def test_notes_and_lists_in_a_folder_are_not_scans(tmp_path, caplog):
     scans = [write_text(tmp_path / "a.txt", "1 2 3\n"), write_las(tmp_path / "b.laz")]
     index = write_text(tmp_path / "index.csv", "tile,west,south,points\nb.laz,500000,5400000,100\n")
     assert find_scans(tmp_path) == scans
-    assert "README.txt, index.csv, train.txt" in caplog.text
+    assert all(name in caplog.text for name in ("README.txt", "index.csv", "train.txt"))
     assert find_scans(tmp_path, Hints.parse(columns="_,x,y,z")) == [*scans, index]
 
 
