@@ -31,6 +31,7 @@ from pcnet_cli.kernels.octree import segments_of
 
 pathfinder = pytest.importorskip("cuda.pathfinder", reason="numba-cuda is not installed")
 
+REGISTERS_PER_BLOCK = 2**16
 MODULES = [importlib.import_module(m.name) for m in pkgutil.iter_modules(kernels.__path__, "pcnet_cli.kernels.")]
 KERNELS = {value for module in MODULES for value in vars(module).values() if isinstance(value, Kernel)}
 
@@ -89,6 +90,7 @@ def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, arguments_o
     ):  # a fused product would break ties unlike the CPU
         assert "mul.rn.f32" in ptx and "fma.rn.f32" not in ptx
     assert not re.search(r"[1-9]\d* bytes (stack frame|spill)", report)
+    assert int(re.search(r"Used (\d+) registers", report)[1]) * gpu.grid_of(1, kernel.layout)[1] <= REGISTERS_PER_BLOCK
 
 
 def test_a_launch_hands_the_driver_what_numba_would_and_torchs_stream(monkeypatch):
