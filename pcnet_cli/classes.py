@@ -104,8 +104,8 @@ class Classes:
 
     def __post_init__(self) -> None:
         are_codes = all(self.codes) and all(0 <= code <= MAX_CODE for code in self.listed_codes)
-        are_codes &= all(members and set(members) <= set(range(len(self))) for _, members in self.mixtures)
-        if not (are_codes and len(self.names) == len(self.codes) <= MAX_CLASSES):
+        are_mixtures = all(members and set(members) <= set(range(len(self))) for _, members in self.mixtures)
+        if not (are_codes and are_mixtures and len(self.names) == len(self.codes) <= MAX_CLASSES):
             raise ValueError(f"need codes for each of at most {MAX_CLASSES} names")
 
     def __len__(self) -> int:
@@ -114,22 +114,7 @@ class Classes:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `other=1 ground=2 high vegetation=5,3,4 other|high vegetation=64`."""
-        entry = r"\s*([^=\s,;][^=]*?)\s*=\s*(\d{1,10}(?:\s*,\s*\d{1,10}(?=[\s,;]|$))*)(?:[\s,;]+|$)"
-        found, position = [], 0
-        while match := re.compile(entry).match(text, position):
-            found.append((match[1].strip("'\""), tuple(int(code) for code in match[2].split(","))))
-            position = match.end()
-        if not found or position < len(text):
-            raise InputError(f'Cannot read --classes {text!r}. Write it like "ground=2 vegetation=5,3,4".')
-        require_few_classes(len(found), "--classes", "List fewer.")
-        names, codes = zip(*found, strict=True)
-        listed = list(itertools.chain(*codes))
-        for kind, values in (("name", names), ("code", listed)):
-            [(value, times)] = Counter(values).most_common(1)
-            if times > 1:
-                raise InputError(f"--classes has the {kind} {value!r} twice. List each once.")
-        if max(listed) > MAX_CODE:
-            raise InputError(f"--classes has a code above {MAX_CODE:,}. Use the codes that the files hold.")
+        found = _entries_in(text)
         plain = {name: own for name, own in found if "|" not in name}
         mixtures = []
         for name, own in found:
@@ -153,8 +138,12 @@ class Classes:
         free = (code for code in itertools.count(FIRST_FREE_CODE) if code not in called)
         for code in sorted(filter(is_name, kept), key=lambda code: called[code].casefold()):
             called[standard[code] if code in standard else next(free)] = called.pop(code)
-        written = sorted(called)
-        return cls(tuple(map(called.__getitem__, written)), tuple(zip(written)), any(map(is_name, kept)))
+        return cls.of_legend(dict(sorted(called.items())), by_name=any(map(is_name, kept)))
+
+    @classmethod
+    def of_legend(cls, legend: Mapping[int, str], by_name: bool = False) -> Self:
+        """One class for each code, in this order."""
+        return cls(tuple(legend.values()), tuple((code,) for code in legend), by_name)
 
     @property
     def listed_codes(self) -> tuple[int, ...]:
@@ -200,6 +189,27 @@ class Classes:
         """(targets, classes) bool: which classes are right for each target."""
         mixed = [[index in members for index in range(len(self))] for _, members in self.mixtures]
         return np.vstack([np.eye(len(self), dtype=bool), *mixed])
+
+
+def _entries_in(text: str) -> list[tuple[str, tuple[int, ...]]]:
+    """The name and the codes of each `name=1,2` in --classes."""
+    entry = re.compile(r"\s*([^=\s,;][^=]*?)\s*=\s*(\d{1,10}(?:\s*,\s*\d{1,10}(?=[\s,;]|$))*)(?:[\s,;]+|$)")
+    found, position = [], 0
+    while match := entry.match(text, position):
+        found.append((match[1].strip("'\""), tuple(int(code) for code in match[2].split(","))))
+        position = match.end()
+    if not found or position < len(text):
+        raise InputError(f'Cannot read --classes {text!r}. Write it like "ground=2 vegetation=5,3,4".')
+    require_few_classes(len(found), "--classes", "List fewer.")
+    names, codes = zip(*found, strict=True)
+    listed = list(itertools.chain(*codes))
+    for kind, values in (("name", names), ("code", listed)):
+        [(value, times)] = Counter(values).most_common(1)
+        if times > 1:
+            raise InputError(f"--classes has the {kind} {value!r} twice. List each once.")
+    if max(listed) > MAX_CODE:
+        raise InputError(f"--classes has a code above {MAX_CODE:,}. Use the codes that the files hold.")
+    return found
 
 
 @cache

@@ -22,7 +22,8 @@ def map_ahead(
     if not threads:
         yield from map(work, jobs)
         return
-    pool, pending = ThreadPoolExecutor(threads, initializer=start), deque[Future[Result]]()
+    pool = ThreadPoolExecutor(threads, initializer=start)
+    pending: deque[Future[Result]] = deque()
     try:
         for job in jobs:
             pending.append(pool.submit(work, job))

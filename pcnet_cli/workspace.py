@@ -68,8 +68,9 @@ class Shelf:
         return claim
 
     def is_claimed(self, name: str) -> bool:
-        with (claim := self.claim(name)) or ExitStack():
-            return claim is None
+        if claim := self.claim(name):
+            claim.close()
+        return claim is None
 
     def vacancy(self, name: str | None, default: str) -> tuple[Path, ExitStack]:
         """Where a new entry goes, and the claim on it: the given name, or the first free of default, default-2, ..."""

@@ -44,9 +44,8 @@ class Variation:
 
     def offset(self) -> Array:
         """(3,) float32: a shape's move. A block needs none, as it is cut anywhere."""
-        move = self.rng.uniform(-self.limits.shift, self.limits.shift, 3) + self.rng.normal(
-            0, self.limits.shift_noise, 3
-        )
+        move = self.rng.uniform(-self.limits.shift, self.limits.shift, 3)
+        move += self.rng.normal(0, self.limits.shift_noise, 3)
         return move.astype(np.float32)
 
     def thinned(self, rows: Array) -> Array:

@@ -62,7 +62,8 @@ def blocks_of(
 ) -> list[Block]:
     """Uses up the patch. With a variation, which is for training, one of a column's cubes is drawn."""
     excerpt, xyz, halo = patch.excerpt, patch.xyz, sampling.halo / sampling.core
-    if not (in_core := within(xyz, 0) & (patch.rows < excerpt.own)).any():
+    in_core = within(xyz, 0) & (patch.rows < excerpt.own)
+    if not in_core.any():
         return []
     in_window = within(xyz, halo)
     floor = (0 if sampling.height or sampling.cubes else floor_of(xyz[2, in_window])) - NUDGE / sampling.core
@@ -75,19 +76,22 @@ def blocks_of(
             (in_window & (z >= level - halo) & (z < level + 1 + halo), in_core & (levels == level))
             for level in (rng.choice(chosen, 1) if variation else chosen)
         ]
-    around, far = _in_voxels(xyz, sampling), None if patch.far is None else _in_voxels(patch.far - floor, sampling)
+    around = _in_voxels(xyz, sampling)
     around[2].clip(-TALLEST, TALLEST, out=around[2])
+    far = None if patch.far is None else _in_voxels(patch.far - floor, sampling)
 
     def block(inside: Array, in_core: Array) -> Block:
         """The network sees the points `inside`, and labels those `in_core`."""
         voxels = kernels.voxel_thin(torch.from_numpy(np.stack([axis.take(inside) for axis in around], axis=1)), 1.0)
-        rows, in_core, points = patch.rows.take(inside), in_core.take(inside), voxels.positions * sampling.voxel
-        returns = patch.returns.take(inside, 0)
+        rows, in_core, returns = patch.rows.take(inside), in_core.take(inside), patch.returns.take(inside, 0)
+        points = voxels.positions * sampling.voxel
         features = features_of(excerpt, rows, returns, voxels, around, far, sampling, variation)
-        labels, centroids = None if patch.labels is None else patch.labels[inside[_one_of_each(voxels, rng)]], None
+        labels = None if patch.labels is None else patch.labels[inside[_one_of_each(voxels, rng)]]
+        centroids = None
         if sampling.points and len(points) > sampling.points:
-            drawn, centroids = np.sort(rng.choice(len(points), sampling.points, replace=False)), points
-            points, features, labels = points[drawn], features[drawn], None if labels is None else labels[drawn]
+            drawn = np.sort(rng.choice(len(points), sampling.points, replace=False))
+            centroids, points, features = points, points[drawn], features[drawn]
+            labels = None if labels is None else labels[drawn]
         if variation:
             points = variation.jittered(points)
         return Block(points, features, labels, excerpt, rows[in_core], voxels.parents.numpy()[in_core], centroids)

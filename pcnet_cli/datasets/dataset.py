@@ -77,9 +77,8 @@ class Dataset(ABC, Generic[Item]):
     def fingerprint(self) -> str:
         """The same for the same points, classes and splits."""
         files = [(file.digest, file.split) for file in self.manifest.files]
-        return hashlib.sha256(
-            repr((files, self.classes.codes + self.classes.mixtures, self._geometry())).encode()
-        ).hexdigest()[:16]
+        contents = files, self.classes.codes + self.classes.mixtures, self._geometry()
+        return hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
 
     def require_current(self) -> None:
         """Refuse if a source file has been edited since. One that has gone is no loss: the store is complete."""

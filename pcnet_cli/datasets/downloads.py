@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pcnet_cli.errors import InputError
+from pcnet_cli.errors import InputError, require_existing
 
 MAC_FOLDER = "__MACOSX"
 MOST_WRAPPERS = 2
@@ -18,8 +18,7 @@ def locate(source: Path, benchmark: str, trees: Mapping[str, str]) -> tuple[Path
 
     `trees` gives, for each layout, a glob that only it matches and a description for people.
     """
-    if not source.exists():
-        raise InputError(f"{source} does not exist. Check the path.")
+    require_existing(source)
     for depth in range(MOST_WRAPPERS + 1):
         found: dict[Path, str] = {}
         for marker in trees:

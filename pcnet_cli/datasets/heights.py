@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from scipy import ndimage
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.datasets.rasters import PIT_DEPTH, without_pits
+from pcnet_cli.datasets import rasters
 
 VOXELS_PER_PIXEL = 4
 REACH = 12
@@ -21,22 +20,21 @@ WIDTH = len(LOW_WINDOWS) + len(GROUND_WINDOWS) + len(HIGH_WINDOWS) + 2
 def height_features(points: Array, surroundings: Array, start: float, stop: float) -> Array:
     """(N, WIDTH) for `points` (3, N) between start and stop in x and y, from all points around, (3, M). In voxels."""
     first = math.floor(start / VOXELS_PER_PIXEL) - REACH
-    pixels = math.floor(stop / VOXELS_PER_PIXEL) + REACH - first + 3  # a rim collects whatever lies farther out
-    low, high = np.full((2, pixels * pixels), [[np.inf], [-np.inf]], np.float32)
-    pixel = _pixel_of(surroundings, first - 1, pixels)
-    np.minimum.at(low, pixel, surroundings[2])
-    np.maximum.at(high, pixel, surroundings[2])
-    low, high = without_pits(_without_rim(low, pixels), PIT_DEPTH), _without_rim(high, pixels)
+    side = math.floor(stop / VOXELS_PER_PIXEL) + REACH - first + 1
+    # A rim collects whatever lies farther out.
+    x, y, z = surroundings
+    pixels = rasters.pixels_of(x, y, VOXELS_PER_PIXEL, (first - 1) * VOXELS_PER_PIXEL, side + 2)
+    low = rasters.without_pits(rasters.lowest_of(z, pixels, side + 2)[1:-1, 1:-1], rasters.PIT_DEPTH)
+    high = rasters.highest_of(z, pixels, side + 2)[1:-1, 1:-1]
 
-    lows = {size: ndimage.minimum_filter(low, size) for size in {*LOW_WINDOWS, *GROUND_WINDOWS}}
     surfaces = [
-        *(lows[size] for size in LOW_WINDOWS),
-        # An opening removes what is narrower than its window and, unlike a minimum, follows a slope.
-        *(ndimage.maximum_filter(np.where(low < np.inf, lows[size], -np.inf), size) for size in GROUND_WINDOWS),
-        *(ndimage.maximum_filter(high, size) for size in HIGH_WINDOWS),
+        *(rasters.eroded(low, size) for size in LOW_WINDOWS),
+        *(rasters.opened(low, size) for size in GROUND_WINDOWS),
+        *(rasters.dilated(high, size) for size in HIGH_WINDOWS),
         *map(_local_mean, (low, high)),
     ]
-    heights: Array = np.stack(surfaces, axis=-1).reshape(-1, WIDTH).take(_pixel_of(points, first, pixels - 2), axis=0)
+    own = rasters.pixels_of(points[0], points[1], VOXELS_PER_PIXEL, first * VOXELS_PER_PIXEL, side)
+    heights: Array = np.stack(surfaces, axis=-1).reshape(-1, WIDTH).take(own, axis=0)
     np.subtract(points[2][:, None], heights, out=heights)
     heights *= 2
     np.arcsinh(heights, out=heights)
@@ -44,18 +42,8 @@ def height_features(points: Array, surroundings: Array, start: float, stop: floa
     return heights
 
 
-def _pixel_of(points: Array, first: int, pixels: int) -> Array:
-    column, row = (points[:2] / VOXELS_PER_PIXEL - first).clip(0, pixels - 1).astype(np.int32)
-    pixel: Array = column * pixels + row
-    return pixel
-
-
-def _without_rim(raster: Array, pixels: int) -> Array:
-    return raster.reshape(pixels, pixels)[1:-1, 1:-1]
-
-
 def _local_mean(raster: Array) -> Array:
     filled = np.isfinite(raster)
-    total, count = (ndimage.uniform_filter(v.astype(np.float32), 3) for v in (np.where(filled, raster, 0), filled))
-    mean: Array = total / count.clip(min=0.1)
+    total = rasters.blurred(np.where(filled, raster, 0), np.float64)
+    mean: Array = total / rasters.blurred(filled.astype(np.float32), np.float64).clip(min=0.1)
     return mean

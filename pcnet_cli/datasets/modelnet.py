@@ -12,7 +12,7 @@ from pcnet_cli.datasets.downloads import locate, not_the_layout, present, read_l
 from pcnet_cli.datasets.hdf5 import Hdf5Shapes
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource, refuse_hints
 from pcnet_cli.datasets.shapes import shapes_by_folder
-from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.splits import TRAIN_AND_TEST
 from pcnet_cli.datasets.tables import read_columns
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, z_up
@@ -26,7 +26,6 @@ FORTY = (
     *("laptop", "mantel", "monitor", "night_stand", "person", "piano", "plant", "radio", "range_hood", "sink"),
     *("sofa", "stairs", "stool", "table", "tent", "toilet", "tv_stand", "vase", "wardrobe", "xbox"),
 )
-SPLITS: tuple[SplitName, ...] = ("train", "test")
 FOLDERS, RESAMPLED, HDF5 = "*/train", "modelnet[14]0_t*.txt", "t*_files.txt"
 
 
@@ -71,7 +70,7 @@ class ModelNet:
 
     def _resampled(self, root: Path) -> Collection:
         shapes = []
-        for split in SPLITS:
+        for split in TRAIN_AND_TEST:
             for name in read_lines(root / f"{self.name.lower()}_{split}.txt"):
                 category = name.rpartition("_")[0]
                 path = present(root / category / f"{name}.txt")
@@ -85,10 +84,11 @@ class ModelNet:
                 "Use `prepare modelnet40`, or name the folder ModelNet10 or modelnet40_normal_resampled."
             )
         listing = root / "modelnet40_shape_names.txt"
-        names, files = read_lines(listing if listing.is_file() else root / "shape_names.txt"), Hdf5Shapes("normal")
+        names = read_lines(listing if listing.is_file() else root / "shape_names.txt")
+        files = Hdf5Shapes("normal")
         shapes = [
             ShapeSource(f"{category}/{path.stem}_{row}", path, split, category, partial(_read_hdf5, files, path, row))
-            for split in SPLITS
+            for split in TRAIN_AND_TEST
             for path, row, category in files.listed_in(root / f"{split}_files.txt", names)
         ]
         return Collection("HDF5", shapes, is_even=True)

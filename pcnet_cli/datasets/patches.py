@@ -78,7 +78,7 @@ def read_patch(
 def context_width(sampling: Sampling) -> float:
     """How far from a point others can bear on its label."""
     far = sampling.halo + (relief.FAR_REACH + 1) * relief.FAR_PIXEL * sampling.voxel
-    return sampling.core + max(_margin(sampling), far * ("relief" in sampling.features))
+    return sampling.core + max(_margin(sampling), far if "relief" in sampling.features else 0)
 
 
 def within(xyz: Array, margin: float) -> Array:
@@ -125,7 +125,8 @@ def _in_cores(excerpt: Excerpt, rows: Array, place: Place, sampling: Sampling) -
 def _far_lows(
     scan: StoredScan, place: Place, sampling: Sampling, noise: tuple[int, ...], variation: Variation | None
 ) -> Array:
-    axis, matrix = far_axis(sampling) - 0.5, variation.matrix if variation else np.eye(3)
+    axis = far_axis(sampling) - 0.5
+    matrix = variation.matrix if variation else np.eye(3)
     x, y = np.einsum("ij,jmn->imn", np.linalg.inv(matrix[:2, :2]), np.meshgrid(axis, axis, indexing="ij"))
     (east, north), core = place.centre(sampling.core), sampling.core
     z = lowest_at(scan, east + x * core, north + y * core, relief.FAR_PIXEL * sampling.voxel, noise) / core

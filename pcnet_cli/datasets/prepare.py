@@ -54,18 +54,18 @@ def prepare(
         kind_name = "shapes" if isinstance(kind, ShapeKind) else "scans"
     if is_sample := source is None:
         log.info("No source given: using the small synthetic sample. %s", kind.where_from)
-    source, basics = source or SAMPLE_DATA / kind_name, {"kind": kind_name, "is_sample": is_sample, "points": points}
+    source = source or SAMPLE_DATA / kind_name
+    basics = {"kind": kind_name, "is_sample": is_sample, "points": points}
     if isinstance(kind, ShapeKind):
         from pcnet_cli.datasets.prepare_shapes import store_shapes  # needs torch, which scans do not
 
         if classes or blocks or stride is not None:
             raise InputError(f"{kind_name} has whole shapes in named classes. Leave out --classes, --blocks, --stride.")
         collection = kind.find(source, hints)
-        require_few_classes(
-            len({shape.category for shape in collection.shapes}), source, "Each folder is one: merge some."
-        )
+        categories = {shape.category for shape in collection.shapes}
+        require_few_classes(len(categories), source, "Each folder is one: merge some.")
         collection = replace(collection, shapes=_with_splits(collection.shapes, test, source))
-        store: Callable[[Path], Manifest] = partial(store_shapes, kind, collection, basics, progress)
+        store: Callable[[Path], Manifest] = partial(store_shapes, kind, source, collection, basics, progress)
     else:
         scans = _with_splits(kind.find(source, hints), test, source)
         kind = replace(kind, classes=classes or kind.classes, blocks=blocks or kind.blocks)

@@ -79,10 +79,12 @@ def parse_blocks(text: str) -> Blocks:
 
 
 def _store(sources: list[Source], folder: Path, kind: Kind, progress: Progress) -> list[ScanFile]:
-    writer, advance, files = StoreWriter(folder), progress("Reading", len(sources)), []
+    writer, files = StoreWriter(folder), []
+    advance = progress("Reading", len(sources))
     origin_of = cache(partial(provenance, folder))
     for scan in sources:
-        origin, entry = origin_of(scan.path), writer.add(*scan.read(), str(scan.path))
+        origin = origin_of(scan.path)
+        entry = writer.add(*scan.read(), str(scan.path))
         checks.require_labels(scan.path, entry.survey, kind.classes)
         group = scan.group or (scan.name if kind.has_small_scans else None)
         files.append(ScanFile(name=scan.name, split=scan.split, entry=entry, group=group, **origin))

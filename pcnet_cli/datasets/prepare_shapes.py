@@ -22,21 +22,22 @@ log = logging.getLogger(__name__)
 
 
 def store_shapes(
-    kind: ShapeKind, collection: Collection, basics: dict[str, Any], progress: Progress, folder: Path
+    kind: ShapeKind, root: Path, collection: Collection, basics: dict[str, Any], progress: Progress, folder: Path
 ) -> ShapeManifest:
     """`basics` are the manifest's kind, is_sample and points."""
     present = {source.category for source in collection.shapes}
     categories = tuple(c for c in kind.categories or map(Category, sorted(present)) if c.name in present)
     classes, has_parts = _classes_of(categories, kind), bool(categories[0].parts)
     if len(classes) < 2:
-        raise InputError(f"All these shapes are of the class {classes.names[0]!r}. Give two classes or more.")
+        raise InputError(f"All shapes in {root} are of the class {classes.names[0]!r}. Give two classes or more.")
     origin_of = cache(partial(provenance, folder))  # one HDF5 file holds thousands of shapes
 
     def read(source: ShapeSource) -> tuple[ShapeSource, dict[str, Any], Shape]:
         origin, cloud = origin_of(source.path), source.read()
         return source, origin, Shape.of(cloud, str(source.path), source.category, has_parts, collection.is_even)
 
-    advance, files, ends = progress("Reading", len(collection.shapes)), [], dict.fromkeys(SHAPE_COLUMNS, 0)
+    advance = progress("Reading", len(collection.shapes))
+    files, ends = [], dict.fromkeys(SHAPE_COLUMNS, 0)
     with ExitStack() as stack:
         streams = {name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in SHAPE_COLUMNS}
         for source, origin, shape in run_ahead(read, collection.shapes, torch.get_num_threads()):
@@ -44,7 +45,8 @@ def store_shapes(
             for name, dtype in SHAPE_COLUMNS.items():
                 if (values := getattr(shape, name)) is not None:
                     streams[name].write(np.ascontiguousarray(values, dtype.base).data)
-                    rows[name], ends[name] = (ends[name], ends[name] + len(values)), ends[name] + len(values)
+                    rows[name] = ends[name], ends[name] + len(values)
+                    ends[name] += len(values)
             facts: dict[str, Any] = {
                 "identity": shape.identity,
                 "origin": shape.origin,
@@ -59,19 +61,15 @@ def store_shapes(
 
 def _classes_of(categories: tuple[Category, ...], kind: ShapeKind) -> Classes:
     """The categories' parts or, if they have none, the categories themselves under the benchmark's ids."""
-    named = [(f"{c.name} {number}", code) for c in categories for number, code in enumerate(c.parts, 1)] or [
-        (category.name, (kind.categories or categories).index(category)) for category in categories
-    ]
-    return Classes(
-        tuple(name for name, _ in named), tuple((code,) for _, code in named), by_name=not categories[0].parts
-    )
+    if parts := {code: f"{c.name} {number}" for c in categories for number, code in enumerate(c.parts, 1)}:
+        return Classes.of_legend(parts)
+    return Classes.of_legend({(kind.categories or categories).index(c): c.name for c in categories}, by_name=True)
 
 
 def _report_gaps(files: list[ShapeFile]) -> None:
     learnt = {file.identity: file for file in files if file.split != "test"}
-    if twins := [
-        (file.name, learnt[file.identity].name) for file in files if file.split == "test" and file.identity in learnt
-    ]:
+    tested = (file for file in files if file.split == "test")
+    if twins := [(file.name, learnt[file.identity].name) for file in tested if file.identity in learnt]:
         log.warning(
             "%d test shapes are copies of training shapes, which flatters scores: %s is %s.", len(twins), *twins[0]
         )

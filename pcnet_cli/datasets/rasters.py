@@ -26,12 +26,19 @@ def lowest_of(z: Array, pixels: Array, side: int) -> Array:
     return raster.reshape(side, side)
 
 
+def highest_of(z: Array, pixels: Array, side: int) -> Array:
+    """An empty pixel is minus infinity."""
+    return -lowest_of(-z, pixels, side)
+
+
 def nearly_lowest_of(z: Array, pixels: Array, side: int) -> Array:
     """Each pixel's lowest but for a small share of its points: false ones under a surface are few beside it."""
     if not len(z):
         return lowest_of(z, pixels, side)
     span = 2 ** math.ceil(math.log2(float(np.ptp(z)) + 1))
-    ordered, counts = np.sort(pixels * float(span) + (z - (low := z.min()))), np.bincount(pixels, None, side * side)
+    low = z.min()
+    ordered = np.sort(pixels * float(span) + (z - low))  # by pixel, then by height
+    counts = np.bincount(pixels, minlength=side * side)
     chosen = ordered.take(counts.cumsum() - counts + (STRAY_SHARE * counts).astype(int), mode="clip")
     return np.where(counts, chosen % span + low, np.inf).astype(z.dtype).reshape(side, side)
 
@@ -41,6 +48,11 @@ def eroded(raster: Array, size: int) -> Array:
     for _ in range(2):
         raster = lowest_behind(padded(raster, 0, size // 2), size)[size - 1 :].T
     return raster
+
+
+def dilated(raster: Array, size: int) -> Array:
+    """The highest value in such a square, for a raster from `highest_of`."""
+    return -eroded(-raster, size)
 
 
 def lowest_behind(raster: Array, size: int) -> Array:
@@ -105,10 +117,11 @@ def filled(raster: Array) -> Array:
     return np.where(known, raster, guess)
 
 
-def blurred(raster: Array) -> Array:
+def blurred(raster: Array, precision: type[np.floating] | None = None) -> Array:
+    """The mean of the three by three pixels around each, summed in this precision or else in its own."""
     for _ in range(2):
-        wider = np.concatenate([raster[:1], raster, raster[-1:]])
-        raster = ((wider[:-2] + wider[2:] + raster) / 3).T
+        wider = np.concatenate([raster[:1], raster, raster[-1:]], dtype=precision)
+        raster = ((wider[:-2] + wider[2:] + wider[1:-1]) / 3).astype(raster.dtype, copy=False).T
     return raster
 
 

@@ -33,24 +33,24 @@ def far_side(window: float) -> int:
 def relief_features(points: Array, far: Array, start: float) -> Tensor:
     """(N, WIDTH) for `points` (N, 3) in a window from (start, start). `far` has the lowest points in and around it."""
     scale, window = FAR_PIXEL // NEAR_PIXEL, slice(FAR_REACH, -FAR_REACH)
-    (x, y, z), side = np.ascontiguousarray(points.T), (len(far) - 2 * FAR_REACH) * scale
+    x, y, z = np.ascontiguousarray(points.T)
+    side = (len(far) - 2 * FAR_REACH) * scale
     pixels = rasters.pixels_of(x, y, NEAR_PIXEL, start, side)
-    raw, depth = rasters.lowest_of(z, pixels, side), rasters.lowest_of(-z, pixels, side)
+    raw, high = rasters.lowest_of(z, pixels, side), rasters.highest_of(z, pixels, side)
     low = rasters.without_pits(raw, PIT_DEPTH)
 
     east, north = _slopes(low)
     level = z - east.take(pixels) * _from_centre(x, start) - north.take(pixels) * _from_centre(y, start)
-    level_low, level_high = rasters.lowest_of(level, pixels, side), -rasters.lowest_of(-level, pixels, side)
+    level_low, level_high = rasters.lowest_of(level, pixels, side), rasters.highest_of(level, pixels, side)
     plane = level_low
     for dx, dy, other in rasters.shifted(level_low, 1):
         plane = np.minimum(plane, other - NEAR_PIXEL * (dx * east + dy * north))
 
-    far, own = (
-        far.copy(),
-        rasters.nearly_lowest_of(z, rasters.pixels_of(x, y, FAR_PIXEL, start, side // scale), side // scale),
-    )
+    own = rasters.nearly_lowest_of(z, rasters.pixels_of(x, y, FAR_PIXEL, start, side // scale), side // scale)
+    far = far.copy()
     far[window, window] = np.where(own < EMPTY, own, far[window, window])
-    far = np.where((far < EMPTY) & ((median := rasters.despeckled(far)) < EMPTY), median, far)
+    median = rasters.despeckled(far)
+    far = np.where((far < EMPTY) & (median < EMPTY), median, far)
     wide, widest, enclosed, raised = (
         raster[window, window].repeat(scale, 0).repeat(scale, 1)
         for raster in (rasters.opened(far, 11), rasters.opened(far, FAR_REACH + 1), *_wall_heights(far))
@@ -59,7 +59,7 @@ def relief_features(points: Array, far: Array, start: float) -> Tensor:
     with np.errstate(invalid="ignore"):  # in empty pixels, which no point reads
         surfaces = [
             *(raw, rasters.eroded(raw, 3), rasters.eroded(low, 7), rasters.opened(low, 5), ground),
-            *(np.minimum(wide, ground), np.minimum(widest, ground), -depth, -rasters.eroded(depth, 3)),
+            *(np.minimum(wide, ground), np.minimum(widest, ground), high, rasters.dilated(high, 3)),
             *(level_low, plane),
             *(level_low - level_high, plane - level_low, -4 * np.hypot(east, north), -enclosed, -raised),
         ]

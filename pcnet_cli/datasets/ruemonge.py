@@ -11,7 +11,7 @@ from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud
 from pcnet_cli.datasets.downloads import damaged, locate, parsing, present
 from pcnet_cli.datasets.kind import Blocks, Kind, Source, refuse_hints
-from pcnet_cli.datasets.splits import SplitName
+from pcnet_cli.datasets.splits import TRAIN_AND_TEST, SplitName
 from pcnet_cli.datasets.store import STRAY_SHARE
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints, read_cloud, z_up
@@ -28,7 +28,6 @@ COLORS = {
     "shop": (0, 255, 0),
 }
 NAME = "RueMonge2014"
-SPLITS: tuple[SplitName, ...] = ("train", "test")
 TREES = {"pcl*.ply": "pcl.ply\npcl_gt_train.ply\npcl_gt_test.ply\npcl_split.mat (optional)"}
 CUBE = 1
 WIDEST_SPREAD = (1.5, 8.0)
@@ -39,8 +38,9 @@ def _find(source: Path, hints: Hints) -> list[Source]:
     refuse_hints(hints, NAME)
     root, _ = locate(source, NAME, TREES)
     street = read_cloud(present(root / "pcl.ply"))
-    xyz, normals = z_up(street.xyz, "-y"), None if street.normals is None else z_up(street.normals, "-y")
-    paths = {split: present(root / f"pcl_gt_{split}.ply") for split in SPLITS}
+    xyz = z_up(street.xyz, "-y")
+    normals = None if street.normals is None else z_up(street.normals, "-y")
+    paths = {split: present(root / f"pcl_gt_{split}.ply") for split in TRAIN_AND_TEST}
     train, test = (_read_codes(path, len(street)) for path in paths.values())
     if twice := np.count_nonzero((train != UNLABELLED) & (test != UNLABELLED)):
         log.warning("Points that are labelled for both train and test are kept for test only: %d.", twice)
@@ -57,7 +57,7 @@ def _find(source: Path, hints: Hints) -> list[Source]:
     return [
         Source(f"{split}/facade_{number}", paths[split], split, partial(read, facade, split))
         for number, facade in _facades(root / "pcl_split.mat", xyz, np.flatnonzero(street.placed()))
-        for split in SPLITS
+        for split in TRAIN_AND_TEST
         if in_split[split][facade].any()
     ]
 
@@ -128,7 +128,7 @@ RUEMONGE = Kind(
     where_from="The real RueMonge2014 is given on request at varcity.ethz.ch/3dchallenge.",
     network="psicnn",
     sample_scan="facade.laz",
-    classes=Classes(tuple(COLORS), tuple((code,) for code in range(len(COLORS)))),
+    classes=Classes.of_legend(dict(enumerate(COLORS))),
     blocks=Blocks(CUBE, cubes=True),
     has_small_scans=True,
 )

@@ -110,7 +110,7 @@ S3DIS = Kind(
     where_from="The real S3DIS is given on request at buildingparser.stanford.edu/dataset.html.",
     network="acnn",
     sample_scan="scan.las",
-    classes=Classes(NAMES, tuple((code,) for code in range(len(NAMES)))),
+    classes=Classes.of_legend(dict(enumerate(NAMES))),
     blocks=Blocks(1, height=2),
     has_small_scans=True,
 )

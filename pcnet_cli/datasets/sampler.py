@@ -36,25 +36,17 @@ class BlockSampler:
         self.roles = Roles.among(classes, sampling, all(portion.scan.survey.asprs for portion in portions))
         counts = np.concatenate([portion.counts for portion in portions])
         # A class is drawn first, then a region that has it. The root keeps a few crowded regions from taking over.
-        self.votes = votes = np.sqrt(counts)
         if recipe.inputs.crop:  # a crop spans many regions of a sparse scan, so the root is taken of whole scans
-            self.votes = votes = np.concatenate(
-                [portion.counts / np.sqrt(portion.counts.sum(0) + 1) for portion in portions]
-            )
-        chances = (votes / votes.sum(0).clip(min=1)).sum(1) if recipe.schedule.balance else np.ones(len(counts))
+            self.weights = np.concatenate([each.counts / np.sqrt(each.counts.sum(0) + 1) for each in portions])
+        else:
+            self.weights = np.sqrt(counts)
+        by_class = self.weights / self.weights.sum(0).clip(min=1)
+        chances = by_class.sum(1) if recipe.schedule.balance else np.ones(len(counts))
         chances /= chances.sum()
         self.cumulative_chances = chances.cumsum()
         self.class_shares: Array = chances @ counts / (chances @ counts).sum()
         """How often the drawn points are of each class."""
-        overlap = (sampling.core / (recipe.inputs.stride or sampling.core)) ** 2
-        storeys = (
-            np.mean([np.ptp(portion.scan.floor_and_ceiling) for portion in portions]) / sampling.core
-            if sampling.cubes
-            else 1
-        )
-        self.samples_per_epoch = math.ceil(overlap * max(1, storeys) * counts.sum() / (chances @ counts.sum(1)))
-        if recipe.inputs.crop:
-            self.samples_per_epoch = math.ceil(counts.sum() / recipe.inputs.crop)
+        self.samples_per_epoch = math.ceil(self._samples_to_cover(counts, chances))
 
     def batch(
         self, step: int, size: int, device: torch.device, slots: slice = slice(None)
@@ -81,6 +73,16 @@ class BlockSampler:
                     return block, block.labels
         return None
 
+    def _samples_to_cover(self, counts: Array, chances: Array) -> float:
+        """So many hold as many labelled points as the data does, and more where blocks overlap."""
+        inputs, core = self.recipe.inputs, self.sampling.core
+        if inputs.crop:
+            return float(counts.sum() / inputs.crop)
+        overlap, storeys = (core / (inputs.stride or core)) ** 2, 1.0
+        if self.sampling.cubes:
+            storeys = max(1, float(np.mean([np.ptp(each.scan.floor_and_ceiling) for each in self.portions])) / core)
+        return float(overlap * storeys * counts.sum() / (chances @ counts.sum(1)))
+
     def _cropped(self, region: int, variation: Variation) -> tuple[Variation, Sampling]:
         """The sparser the points, the wider the crop, so that every density has the same say."""
         voxel, spacing = self.sampling.voxel, self.portions[self.portion_of[region]].scan.survey.spacing or 0
@@ -103,7 +105,8 @@ class BlockSampler:
 
     def _donor(self, sampling: Sampling, variation: Variation, label: int) -> Patch | None:
         """Another place, with points of this class."""
-        if not (votes := self.votes[:, label].cumsum())[-1]:
+        cumulative = self.weights[:, label].cumsum()
+        if not cumulative[-1]:
             return None
-        region = int(np.searchsorted(votes, variation.rng.random() * votes[-1]))
+        region = int(np.searchsorted(cumulative, variation.rng.random() * cumulative[-1]))
         return self._patch(region, sampling.model_copy(update={"features": ()}), variation)

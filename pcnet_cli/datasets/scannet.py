@@ -137,7 +137,7 @@ SCANNET = Kind(
     where_from="The real ScanNet is given to those who sign its terms: see github.com/ScanNet/ScanNet.",
     network="acnn",
     sample_scan="scan.las",
-    classes=Classes(tuple(NYU40_IDS), tuple((code,) for code in NYU40_IDS.values())),
+    classes=Classes.of_legend({code: name for name, code in NYU40_IDS.items()}),
     blocks=Blocks(1.5),
     has_small_scans=True,
 )

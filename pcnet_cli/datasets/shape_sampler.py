@@ -41,10 +41,8 @@ class ShapeSampler:
 
     def draw(self, number: int) -> View:
         epoch, position = divmod(number, len(self.shapes))
-        shape, rng = (
-            self.shapes[self.order_in(epoch)[position]],
-            np.random.default_rng([self.seed, 1, number]),
-        )
+        shape = self.shapes[self.order_in(epoch)[position]]
+        rng = np.random.default_rng([self.seed, 1, number])
         variation = Variation.draw(self.recipe.augmentation, rng)
         # Any point of a part is worth learning from. A whole shape is best told from its most even cover.
         pool = shape.usable if shape.codes is not None else min(shape.usable, self.sampling.points)

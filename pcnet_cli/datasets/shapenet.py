@@ -61,10 +61,11 @@ def _find(source: Path, hints: Hints) -> Collection:
 
 
 def _text(root: Path, layout: str) -> Collection:
-    listed, shapes = _without_overlap({split: _listed(root, split) for split in SPLITS}), []
+    listed = _without_overlap({split: _listed(root, split) for split in SPLITS})
     synsets = {synset for synset, _ in listed}
     if absent := {synset for synset in synsets if synset not in CATEGORY_OF_SYNSET or not (root / synset).is_dir()}:
         log.warning("Listed categories are left out, being absent or unknown: %s.", ", ".join(sorted(absent)))
+    shapes = []
     for (synset, name), split in sorted(listed.items()):
         if synset in absent:
             continue
@@ -90,7 +91,7 @@ def _without_overlap(lists: dict[SplitName, set[tuple[str, str]]]) -> dict[tuple
     """The official lists overlap. A shape goes to the last split that has it, so the test list stays whole."""
     if leaked := (lists["train"] | lists["val"]) & lists["test"]:
         log.info("Test shapes that are also listed for train or val are kept for test only: %d.", len(leaked))
-    if shared := lists["train"] & lists["val"] - lists["test"]:
+    if shared := (lists["train"] & lists["val"]) - lists["test"]:
         log.info("Shapes that are listed for both train and val are kept for val only: %d.", len(shared))
     return {shape: split for split in SPLITS for shape in lists[split]}
 

@@ -8,7 +8,7 @@ from pcnet_cli.classes import code_of_name
 from pcnet_cli.datasets.downloads import MAC_FOLDER
 from pcnet_cli.datasets.kind import Collection, ShapeKind, ShapeSource
 from pcnet_cli.datasets.splits import SPLIT_OF_FOLDER, split_of
-from pcnet_cli.errors import InputError
+from pcnet_cli.errors import InputError, require_existing
 from pcnet_cli.formats import SUFFIXES, Hints, find_scans, read_shape
 
 log = logging.getLogger(__name__)
@@ -45,14 +45,14 @@ def shapes_by_folder(source: Path, hints: Hints) -> tuple[list[ShapeSource], lis
 def _class_depth(folders: list[list[str]]) -> int:
     """Where the paths first part. Any folders above that only wrap the dataset."""
     depths = range(max(map(len, folders), default=0))
-    return next(
-        (d for d in depths if len({names[d] for names in folders if len(names) > d}) > 1), max(depths, default=0)
-    )
+    for depth in depths:
+        if len({names[depth] for names in folders if len(names) > depth}) > 1:
+            return depth
+    return max(depths, default=0)
 
 
 def _find(source: Path, hints: Hints) -> Collection:
-    if not source.exists():
-        raise InputError(f"{source} does not exist. Check the path.")
+    require_existing(source)
     shapes, loose = shapes_by_folder(source, hints)
     if len(classes := {shape.category for shape in shapes}) < 2:
         found = f"only the class {classes.pop()!r}" if classes else "no folders of shapes"

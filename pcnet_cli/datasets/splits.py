@@ -13,6 +13,7 @@ from pcnet_cli.errors import InputError
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+TRAIN_AND_TEST: tuple[SplitName, ...] = ("train", "test")
 SPLIT_OF_FOLDER: dict[str, SplitName] = {
     "train": "train",
     "training": "train",
@@ -55,10 +56,11 @@ def assign_regions(scans: Array, counts: Array, splits: Sequence[SplitName], gro
     """Each region's split, as an index into SPLITS, from its scan (R,) and its points per class (R, classes)."""
     assigned: Array = np.array([SPLITS.index(split) for split in splits])[scans]
     if "val" not in splits:
-        training = np.flatnonzero(assigned == 0)
+        training = np.flatnonzero(assigned == SPLITS.index("train"))
         wholes = np.unique([group or str(scan) for scan, group in enumerate(groups)], return_inverse=True)[1]
         units = wholes[scans[training]] if any(groups) or splits.count("train") >= ENOUGH_SCANS else training
-        assigned[training[_carve(np.unique(units, return_inverse=True)[1], counts[training])]] = 1
+        carved = _carve(np.unique(units, return_inverse=True)[1], counts[training])
+        assigned[training[carved]] = SPLITS.index("val")
     return assigned
 
 

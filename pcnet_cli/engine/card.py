@@ -67,9 +67,8 @@ class Card(Stored):
             parts = [category.parts for category in sampling.categories]
             suits_task = self.task is (Task.PARTS if parts else Task.CLASSIFICATION)
             suits_task &= all(own and set(own) <= self.classes.legend.keys() for own in parts)
-        if not (
-            suits_task and is_workable(sampling) and self.classes and self.network in NETWORKS and known.kind in KINDS
-        ):
+        is_known = self.network in NETWORKS and known.kind in KINDS
+        if not (suits_task and is_known and is_workable(sampling) and self.classes):
             raise ValueError("no training could have made this card")
         return self
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pcnet_cli.classes import Classes, code_of_name, is_name, listing
 from pcnet_cli.cloud import UNLABELLED, Cloud
+from pcnet_cli.datasets.grid import cell_of, key_of
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.errors import InputError
@@ -38,11 +39,11 @@ class Pairing:
         if expected.codes is None or given.codes is None:
             path = (self.true if expected.codes is None else self.found).path
             raise InputError(f"{path} has no labels to compare. --label-field or --columns says where they are.")
-        if any(
-            (np.abs(one - other) > SAME_PLACE).any() for one, other in zip(expected.xyz.T, given.xyz.T, strict=True)
-        ):
+        axes = zip(expected.xyz.T, given.xyz.T, strict=True)
+        if any((np.abs(one - other) > SAME_PLACE).any() for one, other in axes):
             raise self._mismatch("their coordinates differ")
-        keys = expected.codes.astype(np.int64) << 32 | (given.codes.astype(np.int64) + 2**31)
+        # A pair is a cell of the confusion matrix.
+        keys = key_of(expected.codes.astype(np.int64), given.codes.astype(np.int64))
         self._counts.update(count_values(keys if expected.withheld is None else keys[~expected.withheld]))
         if len(self._counts) > MAX_PAIRS:
             raise InputError(
@@ -52,11 +53,12 @@ class Pairing:
 
     @property
     def counts(self) -> Counter[tuple[int, int]]:
-        return Counter({(key >> 32, key % 2**32 - 2**31): count for key, count in self._counts.items()})
+        return Counter({cell_of(key): count for key, count in self._counts.items()})
 
     def _mismatch(self, cause: str) -> InputError:
         return InputError(
-            f"{self.true.path} and {self.found.path} must hold the same points in the same order, but {cause}."
+            f"{self.true.path} and {self.found.path} must hold the same points in the same order, but {cause}. "
+            "Label the true file itself with `pcnet predict`, and compare with that."
         )
 
 

@@ -56,14 +56,12 @@ def set_exam(workspace: Workspace, model: Model, data: str | None = None, split:
     items = dataset.split(split, test)
     if isinstance(dataset, ScanSet):
         items = dataset.with_neighbours(items, context_of(model.card))
-    if not (items := _that_fit(model, items)):
+    items = _that_fit(model, items)
+    if not items:
         raise InputError(f"{dataset.name} has no labelled points in its {split} split. Choose another with --split.")
-    is_held_out, learnt = is_own and split == "val" and not trained_on.with_val, set(trained_on.identities)
-    if not is_held_out and (seen := sum(item.identity in learnt for item in items)):
-        things = "scans" if dataset.task is Task.SEGMENTATION else "shapes"
-        log.warning(
-            "%s has learnt from %d of these %d %s, so the score flatters it.", model.name, seen, len(items), things
-        )
+    is_held_out = is_own and split == "val" and not trained_on.with_val
+    if not is_held_out:
+        _warn_if_learnt(model, items)
     return Exam(model, dataset, split, items, test)
 
 
@@ -107,9 +105,8 @@ def tally_shapes(
     for verdict in verdicts:
         shape, category = verdict.shape, verdict.shape.category or ""
         if isinstance(tally, PartConfusion) and shape.codes is not None:
-            tally.add_shape(
-                category, shape.codes, written[verdict.probabilities.argmax(1)[verdict.owners(shape.points)]]
-            )
+            likeliest = verdict.probabilities.argmax(1)[verdict.owners(shape.points)]
+            tally.add_shape(category, shape.codes, written[likeliest])
         else:
             true = tally.classes.written_codes[[tally.classes.names.index(category)]]
             tally.add(true, written[verdict.probabilities.argmax(0, keepdims=True)])
@@ -129,6 +126,15 @@ def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:
     if unknown and not model.parts:
         log.warning(
             "%s lacks these classes of %s, which count as errors: %s.", model.name, dataset.name, ", ".join(unknown)
+        )
+
+
+def _warn_if_learnt(model: Model, items: list[Any]) -> None:
+    learnt = set(model.card.trained_on.identities)
+    if seen := sum(item.identity in learnt for item in items):
+        things = "scans" if model.card.task is Task.SEGMENTATION else "shapes"
+        log.warning(
+            "%s has learnt from %d of these %d %s, so the score flatters it.", model.name, seen, len(items), things
         )
 
 

@@ -1,7 +1,6 @@
 """Whether a model's labels for a scan would mean anything."""
 
 import logging
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,7 +30,8 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if survey.spacing is None:
         return None
     known = card.trained_on
-    sparser, is_far_wider = survey.spacing / known.spacing, survey.extent > 4 * known.extent
+    sparser = survey.spacing / known.spacing
+    is_far_wider = survey.extent > 4 * known.extent
     scales = (
         f"its points are {_rounded(survey.spacing)} m apart over {_rounded(survey.extent)} m, "
         f"and the model knows {_rounded(known.spacing)} m over {_rounded(known.extent)} m"
@@ -39,9 +39,9 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if sparser > 10 or (_knows_rooms(card) and is_far_wider and survey.spacing > SPARSEST_INDOORS):
         return f"{scales}. It is of another kind or, if not in metres, needs --units"
     # Density alone is no obstacle: it is thinned away.
-    widest = min(
-        0.6 * min(card.sampling.core, known.extent), LARGEST_ROOM if survey.spacing > DENSEST_AIRBORNE else math.inf
-    )
+    widest = 0.6 * min(card.sampling.core, known.extent)
+    if survey.spacing > DENSEST_AIRBORNE:
+        widest = min(widest, LARGEST_ROOM)
     if sparser < 1 / 3 and survey.extent < widest:
         return f"{scales}. It may be a room or an object"
     return None

@@ -49,7 +49,8 @@ def inherited_card(card: Card, parent: Model) -> Card:
 def inherited_weights(card: Card, parent: Model) -> dict[str, Tensor]:
     """The parent's. Each class starts as the mean of the parent's classes that it shares a code or its name with."""
     network = parent.network()
-    last, shares = _last_layer(network), torch.from_numpy(_kinship(card.classes, parent.card.classes)).float()
+    last = _last_layer(network)
+    shares = torch.from_numpy(_kinship(card.classes, parent.card.classes)).float()
     last.weight = nn.Parameter(shares @ last.weight)
     last.bias = nn.Parameter(shares @ last.bias + UNKNOWN_BIAS * (shares.sum(1) == 0))
     return network.state_dict()
@@ -66,7 +67,8 @@ def _kinship(classes: Classes, parents: Classes) -> Array:
         [namesake] = parents.indices_of(np.array([code_of_name(name)])).tolist()
         by_code = set() if classes.by_name or parents.by_name else set(parents.indices_of(np.array(codes)).tolist())
         # If its name and its codes disagree, the codes are the user's own.
-        kin = list(({namesake} if namesake not in {-1, *by_code} else by_code) - {-1})
+        goes_by_name = namesake >= 0 and namesake not in by_code
+        kin = [namesake] if goes_by_name else list(by_code - {-1})
         row[kin] = 1 / max(len(kin), 1)
     return shares
 

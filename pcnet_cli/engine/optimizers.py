@@ -25,13 +25,17 @@ def optimizer_for(network: torch.nn.Module, schedule: Schedule) -> torch.optim.O
 def learning_rate(schedule: Schedule, step: int, position: float) -> float:
     """`position` is the share of the schedule that is done."""
     if schedule.decay_interval:
-        decays = step * schedule.batch_size // schedule.decay_interval
-        return max(LOWEST_STEPPED_RATE, schedule.learning_rate * schedule.decay**decays)
+        return max(LOWEST_STEPPED_RATE, schedule.learning_rate * schedule.decay ** _decays(schedule, step))
     return schedule.learning_rate * min(position / WARM_UP, (1 - position) / (1 - WARM_UP))
 
 
 def norm_momentum(schedule: Schedule, step: int) -> float:
     """The weight of a batch in batch norm's running statistics. The first has it all, or a short run would be wrong."""
     if schedule.decay_interval:
-        return max(1 / (step + 1), 0.5 ** (1 + step * schedule.batch_size // schedule.decay_interval), 0.01)
+        return max(1 / (step + 1), 0.5 ** (1 + _decays(schedule, step)), 0.01)
     return max(1 / (step + 1), 0.02 if schedule.settling else 0.1)
+
+
+def _decays(schedule: Schedule, step: int) -> int:
+    assert schedule.decay_interval
+    return step * schedule.batch_size // schedule.decay_interval

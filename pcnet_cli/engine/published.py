@@ -68,9 +68,11 @@ SIZE_TOLERANCE = 0.005
 def published(exams: list[Exam], votes: int) -> dict[str, Any] | None:
     """None unless a paper has run this network on this benchmark."""
     pairs = {(exam.model.card.network, exam.dataset.manifest.kind) for exam in exams}
-    if len(pairs) > 1 or not (result := RESULTS.get(pair := pairs.pop())):
+    if len(pairs) > 1 or not pairs <= RESULTS.keys():
         return None
-    folds = list(map(_test_areas, exams)) if pair[1] == "s3dis" else []
+    [(network, kind)] = pairs
+    result = RESULTS[network, kind]
+    folds = list(map(_test_areas, exams)) if kind == "s3dis" else []
     if folds == [{"Area_5"}]:
         result = S3DIS_AREA_5
     is_six_fold = sorted(map(sorted, folds)) == [[f"Area_{number}"] for number in range(1, 7)]
@@ -84,7 +86,7 @@ def published(exams: list[Exam], votes: int) -> dict[str, Any] | None:
         facts["categories"] = {
             c.name: round(iou / 100, 3) for c, iou in zip(SHAPENET.categories or (), result.by_category, strict=True)
         }
-    return {"paper": PAPERS[pair[0]], **facts, "comparable": not reasons, "differences": list(dict.fromkeys(reasons))}
+    return {"paper": PAPERS[network], **facts, "comparable": not reasons, "differences": list(dict.fromkeys(reasons))}
 
 
 def _test_areas(exam: Exam) -> set[str]:

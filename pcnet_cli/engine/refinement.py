@@ -37,7 +37,8 @@ class Refinement:
     def of(cls, points: Array, codes: Array, sampling: Sampling) -> Self:
         """`points` (N, 3) are a block's, with its halo, and `codes` the network's."""
         x, y, z = xyz = np.ascontiguousarray(points.T)
-        vegetation, noise = np.full(len(z), HIGH_VEGETATION, np.uint8), _noise(xyz, codes == GROUND, sampling)
+        vegetation = np.full(len(z), HIGH_VEGETATION, np.uint8)
+        noise = _noise(xyz, codes == GROUND, sampling)
         if len(ground := np.flatnonzero((codes == GROUND) & (noise == 0))):
             terrain = Terrain.through(xyz.take(ground, 1), TERRAIN_PIXEL, -sampling.halo, sampling.window)
             rest = np.flatnonzero(codes != GROUND)
@@ -58,16 +59,18 @@ class Refinement:
 def refined_classes(classes: Classes) -> Classes:
     """With a class for each code that can be written."""
     steps = {code: ASPRS_NAMES[code] for code in (*range(LOW_VEGETATION, HIGH_VEGETATION + 1), *NOISE_CODES)}
-    legend = dict(sorted((classes.legend | steps).items()))
-    return Classes(tuple(legend.values()), tuple(zip(legend)))
+    return Classes.of_legend(dict(sorted((classes.legend | steps).items())))
 
 
 def _noise(xyz: Array, is_ground: Array, sampling: Sampling) -> Array:
-    z, side, ground = xyz[2], int(sampling.window / NOISE_PIXEL) + 1, np.flatnonzero(is_ground)
-    pixels, noise = rasters.pixels_of(xyz[0], xyz[1], NOISE_PIXEL, -sampling.halo, side), np.zeros(len(z), np.uint8)
+    x, y, z = xyz
+    side = int(sampling.window / NOISE_PIXEL) + 1
+    pixels = rasters.pixels_of(x, y, NOISE_PIXEL, -sampling.halo, side)
+    noise = np.zeros(len(z), np.uint8)
     noise[_far_below(-z, pixels, side, APART)] = HIGH_NOISE
     sunken = _far_below(z, pixels, side, APART)
     noise[sunken[~is_ground[sunken]]] = LOW_NOISE  # under a dense canopy, real ground is as lonely
+    ground = np.flatnonzero(is_ground)
     of_ground = z.take(ground), pixels.take(ground), side
     noise[ground[_far_below(*of_ground, PIT)]] = LOW_NOISE
     # Where no ground was hit, nothing is known to be under it.

@@ -21,15 +21,23 @@ class Report:
 
 def report_on(workspace: Workspace, exams: list[Exam], votes: int = 1, progress: Progress = silent) -> Report:
     """The pooled scores, beside those of a single pass and of the paper where there are any."""
-    first, names, confusion = exams[0], [exam.model.name for exam in exams], evaluate(exams, votes, progress)
+    first, names = exams[0], [exam.model.name for exam in exams]
+    confusion = evaluate(exams, votes, progress)
     facts: dict[str, Any] = {"models": names, "split": first.split, **confusion.scores()}
     if votes > 1:
         single = evaluate(exams, 1, progress).scores()
         facts |= {"votes": votes, "single_pass": {k: v for k, v in single.items() if k.endswith(("iou", "accuracy"))}}
     if paper := published(exams, votes):
         facts["published"] = paper
-    variant = "-pooled" * (len(exams) > 1) + f"-{votes}-votes" * (votes > 1)
-    name, model = f"confusion-{first.dataset.name}-{first.split}{variant}.png", first.model
+    title = f"{', '.join(names)} on {first.dataset.name}, {first.split}"
+    return Report(facts, confusion, title, _picture_path(workspace, exams, votes))
+
+
+def _picture_path(workspace: Workspace, exams: list[Exam], votes: int) -> Path:
+    """In the first model's run, if it has one."""
+    first, model = exams[0], exams[0].model
+    pooled = "-pooled" if len(exams) > 1 else ""
+    voted = f"-{votes}-votes" if votes > 1 else ""
+    name = f"confusion-{first.dataset.name}-{first.split}{pooled}{voted}.png"
     is_run = model.path.parent.parent == workspace.runs.folder
-    picture = model.path.with_name(name) if is_run else workspace.scores / f"{Path(model.name).stem}-{name}"
-    return Report(facts, confusion, f"{', '.join(names)} on {first.dataset.name}, {first.split}", picture)
+    return model.path.with_name(name) if is_run else workspace.scores / f"{Path(model.name).stem}-{name}"

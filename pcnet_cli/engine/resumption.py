@@ -17,11 +17,10 @@ def resumed_run(workspace: Workspace, request: Request, name: str | None = None)
     remove_leftovers(shelf.folder)
     unfinished, finished = (_requests_in(shelf.holding(file), request, name) for file in (CHECKPOINT_FILE, MODEL_FILE))
     clashes = {folder: request.clash_with(earlier, folder.name) for folder, earlier in (unfinished | finished).items()}
-    fitting = [folder for folder in unfinished if not clashes[folder]] or [
-        folder
-        for folder, earlier in finished.items()
-        if not clashes[folder] and (name or _has_made(workspace, request, earlier))
-    ]
+    fitting = [folder for folder in unfinished if not clashes[folder]]
+    if not fitting:
+        alike = [folder for folder in finished if not clashes[folder]]
+        fitting = [folder for folder in alike if name or _has_made(workspace, request, finished[folder])]
     for folder in fitting:
         if claim := shelf.claim(folder.name):
             with claim:

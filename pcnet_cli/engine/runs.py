@@ -140,7 +140,7 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         items += dataset.split("val", request.test)
     elif parent and not dataset.split("val", request.test):
         raise InputError(f"{dataset.name} has no validation split to compare with {parent.name} on. Add a val folder.")
-    spacing, extent = dataset.scale
+    is_unchanged = not (changes or request.epochs or request.minutes or request.processes > 1)
     card = Card(
         network=request.network,
         shape=recipe.network,
@@ -148,19 +148,8 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
         classes=dataset.classes,
         bfloat16=recipe.schedule.bfloat16,
         sampling=parent.card.sampling if parent else sampling_for(recipe, dataset, items),
-        trained_on=TrainingData(
-            name=dataset.name,
-            kind=manifest.kind,
-            fingerprint=dataset.fingerprint,
-            is_sample=manifest.is_sample,
-            test=request.test,
-            with_val=not recipe.schedule.validation,
-            identities=sorted({item.identity for item in items}),
-            spacing=spacing,
-            extent=extent,
-        ),
-        follows_paper=request.recipe == "paper"
-        and not (changes or request.epochs or request.minutes or request.processes > 1),
+        trained_on=_training_data(dataset, items, request.test, with_val=not recipe.schedule.validation),
+        follows_paper=request.recipe == "paper" and is_unchanged,
     )
     tensors = {}
     if parent:
@@ -170,17 +159,36 @@ def new_run(workspace: Workspace, request: Request, name: str | None = None) -> 
     card.build()  # what cannot be built is refused before it has a folder
     state = State(request=request.settled(dataset.name), recipe=recipe, card=card)
     state.fallback = inheritance.fallback_card(card, parent.card) if parent and recipe.schedule.validation else None
-    if name == BUNDLED:
-        raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
-    if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
-        raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
-    folder, claim = workspace.runs.vacancy(name, request.network)
+    folder, claim = _vacancy(workspace, name, request.network)
     with claim:
         with replacing(folder) as partial:
             partial.mkdir()
             write_tensors(partial / CHECKPOINT_FILE, state, tensors)
             _write_state(partial, state)
         return Run(folder, dataset, state, tensors, claim.pop_all())
+
+
+def _training_data(dataset: Dataset[Any], items: list[Any], test: str | None, with_val: bool) -> TrainingData:
+    spacing, extent = dataset.scale
+    return TrainingData(
+        name=dataset.name,
+        kind=dataset.manifest.kind,
+        fingerprint=dataset.fingerprint,
+        is_sample=dataset.manifest.is_sample,
+        test=test,
+        with_val=with_val,
+        identities=sorted({item.identity for item in items}),
+        spacing=spacing,
+        extent=extent,
+    )
+
+
+def _vacancy(workspace: Workspace, name: str | None, default: str) -> tuple[Path, ExitStack]:
+    if name == BUNDLED:
+        raise InputError(f"{BUNDLED} is the name of the bundled model. Give another --name.")
+    if name in [run.name for run in workspace.runs.holding(CHECKPOINT_FILE)]:
+        raise InputError(f"The run {name!r} exists and is unfinished. Add --resume, or give another --name.")
+    return workspace.runs.vacancy(name, default)
 
 
 def read_run(workspace: Workspace, folder: Path) -> Run:

@@ -12,14 +12,14 @@ from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.datasets.prepare_scans import check_stride
 from pcnet_cli.datasets.sampler import BlockSampler
 from pcnet_cli.datasets.scales import FINEST_OUTDOOR_VOXEL, LARGEST_INDOORS
-from pcnet_cli.datasets.scan_set import ScanSet
+from pcnet_cli.datasets.scan_set import ScanManifest, ScanSet
 from pcnet_cli.datasets.shape import MOST_POINTS
 from pcnet_cli.datasets.shape_batches import SHAPE_FEATURES
 from pcnet_cli.datasets.shape_sampler import ShapeSampler
 from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.recipes import Recipe
-from pcnet_cli.models.settings import AnySampling, Sampling, ShapeSampling, Task
+from pcnet_cli.models.settings import AnySampling, Inputs, Sampling, ShapeSampling, Task
 
 FEWEST_VOXELS, MOST_VOXELS = 25, 1024
 """Along the side of a block."""
@@ -73,40 +73,51 @@ def _shape_sampling(recipe: Recipe, dataset: ShapeSet) -> ShapeSampling:
 
 def _block_sampling(recipe: Recipe, dataset: ScanSet, portions: list[Portion]) -> Sampling:
     surveys = [portion.scan.survey for portion in portions]
-    heights = [np.ptp(portion.scan.floor_and_ceiling) for portion in portions if dataset.manifest.height]
     unknown = set(OPTIONAL_FEATURES).difference(*(survey.features for survey in surveys))
     if not (features := tuple(name for name in recipe.inputs.features if name not in unknown)):
         raise InputError(f"{dataset.name} has none of the features {list(recipe.inputs.features)}. Add height.")
     optional = [name for name in features if name in OPTIONAL_FEATURES]
     always_there = tuple(name for name in optional if all(name in survey.features for survey in surveys))
-    block, inputs = dataset.manifest.block, recipe.inputs
     required = () if recipe.augmentation.feature_dropout else always_there
-    if inputs.core:
-        # Outdoors, objects are too large for the voxels of a room, however dense the scan.
-        finest = max(inputs.finest_voxel, FINEST_OUTDOOR_VOXEL * (dataset.manifest.extent > LARGEST_INDOORS))
-        core = world_pitch(
-            inputs.core * (inputs.voxel or max(inputs.voxel_spacings * dataset.manifest.spacing, finest))
-        )
-        halo = core / inputs.core * (min(max(inputs.window - inputs.core, 0), inputs.core) // 2)
-        return Sampling(
-            core=core, halo=halo, voxel=core / inputs.core, points=inputs.points, features=features, required=required
-        )
-    if "relief" in features and dataset.manifest.height:
-        raise InputError(f"{dataset.name} has scaled heights, and relief needs true ones. Add --set core=512.")
-    if inputs.stride != dataset.manifest.stride:
-        check_stride(inputs.stride, block, "--set stride")
-    finest = min(inputs.finest_voxel, block / FEWEST_VOXELS)
-    voxels = max(1, round(block / (inputs.voxel or max(inputs.voxel_spacings * dataset.manifest.spacing, finest))))
-    if voxels > MOST_VOXELS:
-        raise InputError(f"Blocks of {block:g} m would be {voxels} voxels wide. Prepare again with smaller --blocks.")
+    manifest, inputs = dataset.manifest, recipe.inputs
+    core, voxels = _own_grid(inputs, manifest) if inputs.core else _prepared_grid(inputs, dataset)
+    voxel, halo_voxels = core / voxels, min(max(inputs.window - voxels, 0), voxels) // 2
+    height, cubes = (None, False) if inputs.core else (manifest.height, manifest.cubes)
+    room_heights = [np.ptp(portion.scan.floor_and_ceiling) for portion in portions if height]
     return Sampling(
-        core=block,
-        halo=block / voxels * (min(max(inputs.window - voxels, 0), voxels) // 2),
-        voxel=block / voxels,
+        core=core,
+        halo=voxel * halo_voxels,
+        voxel=voxel,
         points=inputs.points,
-        height=dataset.manifest.height,
-        rooms=tuple(np.quantile(heights, (0, 0.5, 1))) if heights else None,
-        cubes=dataset.manifest.cubes,
+        height=height,
+        rooms=tuple(np.quantile(room_heights, (0, 0.5, 1))) if room_heights else None,
+        cubes=cubes,
         features=features,
         required=required,
     )
+
+
+def _own_grid(inputs: Inputs, manifest: ScanManifest) -> tuple[float, int]:
+    """A block's side, and the voxels along it, for a recipe that says how many those are."""
+    assert inputs.core
+    # Outdoors, objects are too large for the voxels of a room, however dense the scan.
+    finest = max(inputs.finest_voxel, FINEST_OUTDOOR_VOXEL if manifest.extent > LARGEST_INDOORS else 0)
+    return world_pitch(inputs.core * _wanted_voxel(inputs, manifest.spacing, finest)), inputs.core
+
+
+def _prepared_grid(inputs: Inputs, dataset: ScanSet) -> tuple[float, int]:
+    """The same, for one that takes the dataset's blocks."""
+    manifest, block = dataset.manifest, dataset.manifest.block
+    if "relief" in inputs.features and manifest.height:
+        raise InputError(f"{dataset.name} has scaled heights, and relief needs true ones. Add --set core=512.")
+    if inputs.stride != manifest.stride:
+        check_stride(inputs.stride, block, "--set stride")
+    finest = min(inputs.finest_voxel, block / FEWEST_VOXELS)
+    voxels = max(1, round(block / _wanted_voxel(inputs, manifest.spacing, finest)))
+    if voxels > MOST_VOXELS:
+        raise InputError(f"Blocks of {block:g} m would be {voxels} voxels wide. Prepare again with smaller --blocks.")
+    return block, voxels
+
+
+def _wanted_voxel(inputs: Inputs, spacing: float, finest: float) -> float:
+    return inputs.voxel or max(inputs.voxel_spacings * spacing, finest)

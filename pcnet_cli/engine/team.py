@@ -33,7 +33,7 @@ class Team:
 
     def leaders(self, text: str) -> str:
         """The text that the leader gives. torch's own way would unpickle it."""
-        own = text.encode() * self.leads
+        own = text.encode() if self.leads else b""
         [length] = self.sum(len(own))
         return bytes(map(int, self.sum(*own.ljust(int(length), b"\0")))).decode()
 

@@ -97,8 +97,7 @@ class Trainer:
         with closing(run_ahead(self._load, itertools.count(state.step), self.loaders)) as batches:
             while state.validations < len(VALIDATION_POINTS):
                 before, loaded = self.done, next(batches)
-                # A step needs every process, so if one has found no labelled point, all skip it.
-                loss = self._step(*loaded) if not self._agree(loaded is None) and loaded else None
+                loss = self._step(*loaded) if self._all_have(loaded) and loaded else None
                 state.step += 1
                 mean_loss = self._agree(loss or 0)
                 if self.team.leads and not math.isfinite(mean_loss):
@@ -123,28 +122,33 @@ class Trainer:
         state.seconds = time.monotonic() - self.started
         if state.fallback:
             lacking = [name for name in state.card.classes.names if name not in state.fallback.classes.names]
-            log.warning(
-                "Fine-tuning did not beat %s, so the run has its weights%s. Try more --minutes or more data.",
-                *(state.card.parent, f", without the classes {', '.join(lacking)}" * bool(lacking)),
-            )
+            without = f", without the classes {', '.join(lacking)}" if lacking else ""
+            message = "Fine-tuning did not beat %s, so the run has its weights%s. Try more --minutes or more data."
+            log.warning(message, state.card.parent, without)
         return self.run.finish(self.best or self.network.state_dict())
 
     def _agree(self, value: float = 0) -> float:
         """Every process learns how much of the schedule is done, and the mean of their values."""
-        self.done, total = self.team.sum(self._share_done() * self.team.leads, value)
+        self.done, total = self.team.sum(self._share_done() if self.team.leads else 0, value)
         return total / self.team.size
+
+    def _all_have(self, loaded: object) -> bool:
+        """A step needs every process, so if one has found no labelled point, all skip it."""
+        return not self._agree(loaded is None)
 
     def _share_done(self) -> float:
         """Of the schedule's steps, or of its time less what the last validation will take."""
         idle = self.state.idle_seconds
         spent = time.monotonic() - self.started - idle + self.validation_seconds
         # A first run compiles. If that has eaten most of a short budget, overrunning beats an untrained model.
-        return min(1, max(self.state.step / self.steps, spent / max(self.seconds - idle, self.seconds / 2)))
+        allowed = max(self.seconds - idle, self.seconds / 2)
+        return min(1, max(self.state.step / self.steps, spent / allowed))
 
     def _score_parent(self, parent: Card) -> None:
         """It is the score to beat."""
         assert self.validator
-        (network := parent.build().to(self.device)).load_state_dict(self.best)
+        network = parent.build().to(self.device)
+        network.load_state_dict(self.best)
         self.state.card.validation_score = self.state.parent_score = score = self.validator.score(network, parent)
         log.info("Before fine-tuning, %s has a validation mIoU of %.1f.", self.state.card.parent, 100 * score)
 
@@ -154,7 +158,7 @@ class Trainer:
         It compiles, and lets a team settle the order in which it adds up gradients, alike in a resumed run.
         """
         [loaded] = run_ahead(self._load, [0], self.loaders)
-        if not self._agree(loaded is None) and loaded:
+        if self._all_have(loaded) and loaded:
             before = self._weights()
             logits_of(self.shared, *loaded[:2], self.schedule.bfloat16).sum().backward()
             self.network.load_state_dict(before)

@@ -51,7 +51,7 @@ def render(
     count = sum(map(len, faces)) or scan.count
     with spool_beside(target) as spool:
         chunks = tracked(faces or scan.without("intensity").chunks(), progress("Reading", count))
-        found, stage = _survey(_spooled(chunks, pairing, spool), count, source)
+        found, stage = _survey(_spooled(chunks, pairing, spool), count, scan)
         confusion = confusion_of([pairing], classes, pairing.true.path) if pairing else None
         colorings = [_coloring(scan, found, stage, classes)]
         if confusion:
@@ -77,19 +77,20 @@ def _spooled(chunks: Iterable[Cloud], pairing: Pairing | None, spool: Spool) -> 
     for chunk in chunks:
         true_codes = None
         if pairing:
-            pairing.add(truth := next(truths), replace(chunk, xyz=pairing.found.in_file_frame(chunk.xyz)))
+            truth = next(truths)
+            pairing.add(truth, replace(chunk, xyz=pairing.found.in_file_frame(chunk.xyz)))
             assert truth.codes is not None
             true_codes = truth.codes if truth.withheld is None else np.where(truth.withheld, UNLABELLED, truth.codes)
         spool.add(chunk, true_codes)
         yield chunk
 
 
-def _survey(chunks: Iterable[Cloud], count: int, source: Path) -> tuple[Survey, Stage]:
+def _survey(chunks: Iterable[Cloud], count: int, scan: Scan) -> tuple[Survey, Stage]:
     surveyor = Surveyor(count)
     for chunk in chunks:
         surveyor.add(chunk)
     if not surveyor.samples:
-        raise InputError(f"{source} has no point with finite coordinates. Export it again.")
+        raise scan.without_positions()
     return surveyor.result(), Stage(np.concatenate(surveyor.samples))
 
 
@@ -111,7 +112,7 @@ def _own_classes(scan: Scan, found: Survey) -> Classes | None:
     # Many programs give every point of a raw LAS file the code 1.
     if not names or (scan.asprs and not scan.stamp and list(names) == [UNCLASSIFIED]):
         return None
-    return Classes(tuple(names.values()), tuple(zip(names)))
+    return Classes.of_legend(names)
 
 
 def _cameras(stage: Stage) -> list[Camera]:
@@ -131,7 +132,8 @@ def _draw(
     left_out = 0
     for block in blocks:
         held = stage.holds(block.xyz)
-        left_out += (missing := len(block) - int(np.count_nonzero(held)))
+        missing = len(block) - int(np.count_nonzero(held))
+        left_out += missing
         kept = held if missing else slice(None)
         xyz, paints = block.xyz[kept], [packed(each.paint(block))[kept] for each in colorings]
         for rasters in views:
@@ -139,5 +141,8 @@ def _draw(
             places = rasters[0].locate(xyz[shown])
             for raster, colors in zip(rasters, paints, strict=True):
                 raster.put(*places, colors[shown])
-    sections = zip(colorings, *views, strict=True)
-    return [Section(each, *(raster.image(BACKDROP) for raster in rasters)) for each, *rasters in sections], left_out
+    sections = [
+        Section(each, top.image(BACKDROP), oblique.image(BACKDROP))
+        for each, top, oblique in zip(colorings, *views, strict=True)
+    ]
+    return sections, left_out

@@ -88,7 +88,8 @@ def _write_legend(pen: _Pen, legend: list[Entry]) -> None:
     pitch = 55 + LETTER * max(map(len, labels), default=0)
     for index, (entry, label) in enumerate(zip(legend, labels, strict=True)):
         column = index % (INNER // pitch)
-        pen.y += LINE * (column == 0)
+        if column == 0:
+            pen.y += LINE
         pen.fill(EDGE + column * pitch, 20, 20, f"#{bytes(entry.color).hex()}")
         pen.write(EDGE + column * pitch + 28, label)
 
@@ -114,8 +115,7 @@ def _write_scale(pen: _Pen, top: Camera, unit: str) -> None:
     longest = 200 / top.scale
     decade = 10.0 ** math.floor(math.log10(longest))
     length = max(step * decade for step in (1, 2, 5) if step * decade <= longest * 1.001)
-    turned = f", turned {abs(top.view.azimuth):g}° {'right' if top.view.azimuth > 0 else 'left'}" * bool(
-        top.view.azimuth
-    )
+    azimuth = top.view.azimuth
+    turned = f", turned {abs(azimuth):g}° {'right' if azimuth > 0 else 'left'}" if azimuth else ""
     pen.fill(EDGE, length * top.scale, 4, INK)
     pen.write(EDGE + length * top.scale + 10, f"{length:g} {unit}  ·  from above{turned}", color=FAINT_INK)

@@ -26,9 +26,8 @@ def name_columns(path: Path, header: Sequence[str] | None, given: Sequence[str] 
         if len(given) != width:
             raise InputError(f"{path} has {width} columns, and --columns names {len(given)}. Write _ for each other.")
         spare = header if header and len(header) == width else [""] * width
-        names = [
-            new if new != "_" else old * (plain(old) not in FIELD_NAMES) for new, old in zip(given, spare, strict=True)
-        ]
+        harmless = ["" if plain(name) in FIELD_NAMES else name for name in spare]
+        names = [old if new == "_" else new for new, old in zip(given, harmless, strict=True)]
     elif header is None:
         if doubt := _doubt_about_first_three(sample):
             raise InputError(f"{path} does not name its {width} columns, and {doubt}. {REMEDY}")

@@ -12,6 +12,7 @@ import numpy as np
 from pcnet_cli.cloud import Array
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import RGB, XYZ, records
+from pcnet_cli.formats.scan import OVERSTATED
 from pcnet_cli.formats.table import WHITE, TableScan
 from pcnet_cli.formats.units import METRES, Units
 from pcnet_cli.wording import counted
@@ -28,13 +29,13 @@ class E57Scan(TableScan):
     def read_header(self) -> Units:
         with self.path.open("rb") as stream:
             if stream.read(8) != b"ASTM-E57":
-                raise InputError(f"{self.path} is not an E57 file. Give it the extension of its real format.")
+                raise self.misnamed("an E57")
         with self._opened() as (_, scans):
             self.count = sum(scan.point_count for scan in scans)
             self.format = f"E57, {counted(len(scans), 'scan')}"
             fields = dict.fromkeys(field for scan in scans for field in _numeric_fields(scan))
         if not 0 <= self.count <= MOST_POINTS_PER_BYTE * self.path.stat().st_size:
-            raise self.damaged("its header claims more than the file can hold")
+            raise self.damaged(OVERSTATED)
         others = [name for name in fields if name not in (*CARTESIAN, *SPHERICAL, *INVALID.values(), *COLORS.values())]
         # An extension's fields have a prefix, as in `nor:normalX`.
         self._field_of = {name.rpartition(":")[2]: name for name in others}

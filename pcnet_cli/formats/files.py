@@ -12,11 +12,12 @@ import numpy as np
 from pcnet_cli.atomic import check_target, replacing
 from pcnet_cli.classes import MAX_CODE, Classes
 from pcnet_cli.cloud import Cloud
-from pcnet_cli.errors import InputError
+from pcnet_cli.errors import InputError, require_existing
 from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.labelling import Labelling, Predictions
 from pcnet_cli.formats.polygons import sample_surface
 from pcnet_cli.formats.scan import Scan
+from pcnet_cli.progress import Advance
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,7 @@ STAMPED = tuple(suffix for suffix in FORMATS if FORMATS[suffix].has_stamp)
 
 def open_scan(path: Path, hints: Hints = NO_HINTS) -> Scan:
     """Read and check a file's header."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
+    require_existing(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a scan inside it.")
     reader = _format_of(path).reader
@@ -100,7 +100,7 @@ def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cl
         if (surface := sample_surface(cloud.xyz, triangles, samples)) is not None:
             return surface
     if not (placed := cloud.placed()).any():
-        raise InputError(f"{path} has no point with finite coordinates. Export it again.")
+        raise scan.without_positions()
     return _with_arrays(cloud, lambda name: getattr(cloud, name)[placed])
 
 
@@ -123,7 +123,7 @@ def write_labelled(
     classes: Classes,
     stamp: str,
     confidence: bool = True,
-    on_progress: Callable[[int], None] = lambda points: None,
+    on_progress: Advance = lambda points: None,
 ) -> None:
     """Write the source plus labels, in the format of the target's extension. On failure the target is untouched."""
     if len(prediction) != source.count:

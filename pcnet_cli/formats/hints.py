@@ -10,6 +10,8 @@ from pcnet_cli.formats.units import Units, parse_units
 
 Up = Literal["z", "y", "-y"]
 UPS: tuple[Up, ...] = ("z", "y", "-y")
+UNDOING: dict[Up, Up] = {"z": "z", "y": "-y", "-y": "y"}
+"""What to give `z_up` to turn points back."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """What every format's writer is given."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.cloud import Prediction
 from pcnet_cli.formats.scan import Scan
-
-Chunk = TypeVar("Chunk", bound=Sized)
+from pcnet_cli.progress import Advance, Chunk
 
 
 class Predictions(Protocol):
@@ -28,7 +27,7 @@ class Labelling:
     classes: Classes
     stamp: str
     with_confidence: bool
-    on_progress: Callable[[int], None]
+    on_progress: Advance
 
     def paired_with(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Prediction]]:
         """Each of the source's chunks with its part of the prediction. Reports a chunk once it has been used."""

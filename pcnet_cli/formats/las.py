@@ -14,7 +14,6 @@ import numpy as np
 from laspy import DecompressionSelection as Layers
 
 from pcnet_cli.cloud import Array, Box, Cloud
-from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
 from pcnet_cli.formats.fields import LABELS, codes_of
 from pcnet_cli.formats.las_crs import LasCrs
@@ -40,7 +39,7 @@ class LasScan(Scan):
     def read_header(self) -> Units | None:
         with self.path.open("rb") as stream:
             if stream.read(4) != b"LASF":
-                raise InputError(f"{self.path} is not a LAS or LAZ file. Give it the extension of its real format.")
+                raise self.misnamed("a LAS or LAZ")
             header, self.vlrs = las_records.read_header(stream)
             self.header, self.count = header, header.point_count
             self._laszip = las_records.data_of(self.vlrs, las_records.LASZIP)
@@ -52,7 +51,8 @@ class LasScan(Scan):
         self.stamp = las_records.text_of(records, las_records.STAMP) or None
         readers = field_readers(header, records) if self.hints.label_field else {}
         if (chosen := self.chosen_label_field(list(readers))) in (None, LABELS):
-            self._read_labels, legend = None, json.loads(las_records.text_of(records, las_records.LEGEND) or "{}")
+            self._read_labels = None
+            legend = json.loads(las_records.text_of(records, las_records.LEGEND) or "{}")
             self.names = {int(code): str(name) for code, name in legend.items()}
         else:
             self._read_labels, self.asprs = readers[chosen], False
@@ -105,14 +105,13 @@ class LasScan(Scan):
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""
         header, copy = self.header, self._copy
+        start = header.offset_to_point_data
         if copy is None:
-            chunks = self._rows(
-                self.path, header.offset_to_point_data, layers if header.are_points_compressed else None
-            )
+            chunks = self._rows(self.path, start, layers if header.are_points_compressed else None)
         elif copy.exists():
             chunks = self._rows(copy, 0, None)
         else:
-            chunks = _copied(self._rows(self.path, header.offset_to_point_data, ALL_LAYERS), copy)
+            chunks = _copied(self._rows(self.path, start, ALL_LAYERS), copy)
         for rows in chunks:
             yield laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
 

@@ -15,7 +15,7 @@ from pcnet_cli.formats.las_draft import Draft, ExtraField, rows_of
 from pcnet_cli.formats.las_header import CRS_IS_WKT, WAVEFORMS_BESIDE
 from pcnet_cli.formats.las_records import Record
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 MAX_LEGACY_CODE = 31
 SUCCESSOR_OF_FORMAT = {0: 6, 1: 6, 2: 7, 3: 7, 4: 9, 5: 10}
@@ -35,12 +35,12 @@ def draft_from_las(job: Labelling, scan: LasScan) -> Draft:
     if top_code > MAX_LEGACY_CODE and format_id in SUCCESSOR_OF_FORMAT:
         old_id, format_id = format_id, SUCCESSOR_OF_FORMAT[format_id]
         message = "%s has point format %d, which cannot hold class %d. The output is LAS 1.4, point format %d."
-        logger.warning(message, scan.path, old_id, top_code, format_id)
+        log.warning(message, scan.path, old_id, top_code, format_id)
         header.fields["minor"], header.fields["legacy_count"] = max(header.minor, 4), 0
         header.fields["encoding"] |= CRS_IS_WKT
         vlrs, evlrs = _with_wkt(vlrs, evlrs, scan)
     if header.fields["encoding"] & WAVEFORMS_BESIDE and (waveforms := scan.path.with_suffix(".wdp")).exists():
-        logger.warning("%s holds the waveforms. Copy it beside the output, under that one's name.", waveforms)
+        log.warning("%s holds the waveforms. Copy it beside the output, under that one's name.", waveforms)
     rows = (_rows_in_format(points, format_id) for points in scan.point_records())
     extra_fields = list(_extra_fields(scan, start=laspy.PointFormat(format_id).size))
     return Draft(header, format_id, job.paired_with(rows), vlrs, evlrs, extra_fields, padding)
@@ -54,9 +54,7 @@ def _with_wkt(vlrs: list[Record], evlrs: list[Record], scan: LasScan) -> tuple[l
     if wkt := system.keys_as_wkt():
         stated = Record.new(records.WKT, "Coordinate system", wkt.encode() + b"\0")
         return [*records.without(vlrs, *CRS_RECORDS), stated], records.without(evlrs, *CRS_RECORDS)
-    logger.warning(
-        "The coordinate system of %s stays as GeoTIFF keys, which some programs ignore in LAS 1.4.", scan.path
-    )
+    log.warning("The coordinate system of %s stays as GeoTIFF keys, which some programs ignore in LAS 1.4.", scan.path)
     return vlrs, evlrs
 
 

@@ -90,8 +90,8 @@ def _projected_crs(keys: tuple[tuple[int, float], ...], unit: float) -> CRS | No
 def _horizontal_numbers(definition: str) -> str:
     """Programs name one system in many ways, but its datum, projection and unit are the same."""
     crs = CRS(definition)
-    while part := crs.sub_crs_list[0] if crs.is_compound else crs.source_crs if crs.is_bound else None:
-        crs = part
+    while inner := _unwrapped(crs):
+        crs = inner
     words = [_datum_code(crs.datum) if crs.datum else ""]
     numbers = [axis.unit_conversion_factor for axis in crs.axis_info[:1]]
     if ellipsoid := crs.ellipsoid:
@@ -101,6 +101,13 @@ def _horizontal_numbers(definition: str) -> str:
         values = {p.name: float(p.value) * p.unit_conversion_factor for p in projection.params if p.unit_name}
         numbers += [value for _, value in sorted(values.items())]
     return ", ".join([*words, *(f"{number:.8g}" for number in numbers)])
+
+
+def _unwrapped(crs: CRS) -> CRS | None:
+    """Without its heights, or without its shift to WGS 84. None if it has neither."""
+    if crs.is_compound:
+        return crs.sub_crs_list[0]
+    return crs.source_crs if crs.is_bound else None
 
 
 def _datum_code(datum: Datum) -> str:

@@ -35,7 +35,7 @@ FIELDS = np.dtype(
 )
 SIZE_OF_MINOR = {0: 227, 1: 227, 2: 227, 3: 235, 4: 375, 5: 393}
 """Each version adds fields at the end."""
-WAVEFORMS_INSIDE, WAVEFORMS_BESIDE, CRS_IS_WKT = 2, 4, 16  # bits of the encoding
+WAVEFORMS_BESIDE, CRS_IS_WKT = 4, 16  # bits of the encoding
 COMPRESSED = 128  # a bit of the point format
 MAX_LEGACY_COUNT = 2**32 - 1
 
@@ -46,7 +46,8 @@ class Header:
         self.fields = _fields_of(data)
         if self.fields["major"] != 1 or self.minor not in SIZE_OF_MINOR:
             raise ValueError(f"it claims to be LAS {self.fields['major']}.{self.minor}")
-        self.fields, self.appendix = _fields_of(data[: SIZE_OF_MINOR[self.minor]]), data[SIZE_OF_MINOR[self.minor] :]
+        size = SIZE_OF_MINOR[self.minor]
+        self.fields, self.appendix = _fields_of(data[:size]), data[size:]
 
     def __bytes__(self) -> bytes:
         return self.fields.tobytes()[: SIZE_OF_MINOR[self.minor]] + self.appendix

@@ -9,7 +9,6 @@ import laspy
 import numpy as np
 
 from pcnet_cli.cloud import Array, Cloud, Prediction
-from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
 from pcnet_cli.formats.carried import kept_columns
 from pcnet_cli.formats.fields import RETURNS, RGB, XYZ
@@ -20,7 +19,7 @@ from pcnet_cli.formats.scan import Scan
 from pcnet_cli.formats.table import TableScan
 from pcnet_cli.formats.units import units_to_text
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 FINEST_STEP = 0.0001  # metres
 COARSEST_GOOD_STEP = 0.001
@@ -30,7 +29,7 @@ MAX_RETURNS = 15
 
 
 @dataclass
-class Survey:
+class Ranges:
     """What the header needs to know before the first point is written."""
 
     low: Array = field(default_factory=lambda: np.full(3, np.inf))
@@ -41,7 +40,7 @@ class Survey:
     has_color: bool = False
 
     def add(self, cloud: Cloud) -> None:
-        placed = np.isfinite(cloud.xyz).all(axis=1, keepdims=True)
+        placed = cloud.placed()[:, None]
         self.low = np.minimum(self.low, cloud.xyz.min(axis=0, where=placed, initial=np.inf))
         self.high = np.maximum(self.high, cloud.xyz.max(axis=0, where=placed, initial=-np.inf))
         self.placed += int(placed.sum())
@@ -52,27 +51,28 @@ class Survey:
 
 
 def draft_from_clouds(job: Labelling) -> Draft:
-    scan, survey = job.source, Survey()
+    scan, ranges = job.source, Ranges()
     for cloud in scan.chunks_in_file_units():
-        survey.add(cloud)
-    if not survey.placed:
-        raise InputError(f"{scan.path} has no point with finite coordinates. Export it again.")
-    if dropped := scan.count - survey.placed:
+        ranges.add(cloud)
+    if not ranges.placed:
+        raise scan.without_positions()
+    if dropped := scan.count - ranges.placed:
         message = "Left out %d points of %s whose coordinates are not finite: LAS cannot hold them, PLY can."
-        logger.warning(message, dropped, scan.path)
+        log.warning(message, dropped, scan.path)
     if isinstance(scan, TableScan):
         held = [scan.property_of.get(name) for name in (*XYZ, *RGB, *RETURNS, "intensity")]
         if lost := [name for name in kept_columns([*scan.properties, *scan.words], job) if name not in held]:
-            logger.warning("A LAS output leaves out these fields of %s: %s.", scan.path, ", ".join(dict.fromkeys(lost)))
-    header = laspy.LasHeader(version="1.4", point_format=7 if survey.has_color else 6)
+            log.warning("A LAS output leaves out these fields of %s: %s.", scan.path, ", ".join(dict.fromkeys(lost)))
+    header = laspy.LasHeader(version="1.4", point_format=7 if ranges.has_color else 6)
     header.generating_software = "pcnet"
     header.global_encoding.wkt = True  # these point formats require the flag, even without a WKT
-    header.offsets = np.floor(survey.low)
-    header.scales = _scales(survey.high - header.offsets, scan)
-    header.write_to(packed := io.BytesIO())
+    header.offsets = np.floor(ranges.low)
+    header.scales = _scales(ranges.high - header.offsets, scan)
+    packed = io.BytesIO()
+    header.write_to(packed)
     units = las_records.Record.new(las_records.UNITS, "Metres per unit: xy, z", units_to_text(scan.units).encode())
     vlrs = [units] if scan.units_known else []
-    return Draft(Header(packed.getvalue()), header.point_format.id, _chunks(job, header, survey), vlrs)
+    return Draft(Header(packed.getvalue()), header.point_format.id, _chunks(job, header, ranges), vlrs)
 
 
 def _scales(extent: Array, scan: Scan) -> Array:
@@ -82,37 +82,35 @@ def _scales(extent: Array, scan: Scan) -> Array:
     spanning = np.ceil(np.log10(np.maximum(extent, 1) / MAX_STEPS))
     scales: Array = 10 ** np.maximum(finest, spanning)
     if (step := (scales * metres).max()) > COARSEST_GOOD_STEP:
-        logger.warning(
-            "%s spans so far that LAS rounds its coordinates to %g m. Look for stray points.", scan.path, step
-        )
+        log.warning("%s spans so far that LAS rounds its coordinates to %g m. Look for stray points.", scan.path, step)
     return scales
 
 
-def _chunks(job: Labelling, header: laspy.LasHeader, survey: Survey) -> Iterator[tuple[Array, Prediction]]:
+def _chunks(job: Labelling, header: laspy.LasHeader, ranges: Ranges) -> Iterator[tuple[Array, Prediction]]:
     for cloud, prediction in job.paired_with(job.source.chunks_in_file_units()):
-        placed = np.isfinite(cloud.xyz).all(axis=1)
+        placed = cloud.placed()
         points = laspy.PackedPointRecord.zeros(int(placed.sum()), laspy.PointFormat(header.point_format.id))
-        for name, values in _fields(cloud, header, survey).items():
+        for name, values in _fields(cloud, header, ranges).items():
             points[name] = values[placed]
         yield rows_of(points), Prediction(prediction.labels[placed], prediction.confidence[placed])
 
 
-def _fields(cloud: Cloud, header: laspy.LasHeader, survey: Survey) -> dict[str, Array]:
+def _fields(cloud: Cloud, header: laspy.LasHeader, ranges: Ranges) -> dict[str, Array]:
     fields = dict(zip("XYZ", np.rint((cloud.xyz - header.offsets) / header.scales).T, strict=True))
     returns = np.ones((len(cloud), 2), np.uint8) if cloud.returns is None else cloud.returns.clip(max=MAX_RETURNS)
     fields["return_number"], fields["number_of_returns"] = returns.T
     if cloud.color is not None:
         fields["red"], fields["green"], fields["blue"] = cloud.color.T
     if cloud.intensity is not None:
-        fields["intensity"] = np.rint(_within_16_bits(_finite(cloud.intensity), survey))
+        fields["intensity"] = np.rint(_within_16_bits(_finite(cloud.intensity), ranges))
     return fields
 
 
-def _within_16_bits(intensity: Array, survey: Survey) -> Array:
+def _within_16_bits(intensity: Array, ranges: Ranges) -> Array:
     """Values that fit stay as they are. Fractions, negative and larger values are stretched over the range."""
-    if survey.dimmest == 0 and 1 < survey.brightest <= MAX_INTENSITY:
+    if ranges.dimmest == 0 and 1 < ranges.brightest <= MAX_INTENSITY:
         return intensity
-    stretched: Array = np.interp(intensity, (survey.dimmest, max(survey.brightest, 1)), (0, MAX_INTENSITY))
+    stretched: Array = np.interp(intensity, (ranges.dimmest, max(ranges.brightest, 1)), (0, MAX_INTENSITY))
     return stretched
 
 

@@ -34,6 +34,7 @@ EVLR_HEAD = struct.Struct("<H16sHQ32s")
 MAX_VLR_SIZE = 65535
 MAX_HELD = 2**20
 """Bytes. A larger record, such as gigabytes of waveforms, stays in its file."""
+CUT_SHORT = "it ends before its last record does"
 
 
 @dataclass(frozen=True)
@@ -139,4 +140,4 @@ def _read_records(stream: BinaryIO, head: struct.Struct, start: int, count: int)
 
 def _require(end: int, file_size: int) -> None:
     if end > file_size:
-        raise EOFError("it ends before its last record does")
+        raise EOFError(CUT_SHORT)

@@ -40,7 +40,7 @@ def write_laz(job: Labelling, stream: BinaryIO) -> None:
 def write_las(job: Labelling, stream: BinaryIO, compress: bool = False) -> None:
     draft = draft_from_las(job, job.source) if isinstance(job.source, LasScan) else draft_from_clouds(job)
     kept = [field for field in draft.extra_fields if not _is_replaced(field, job.with_confidence)]
-    descriptors = [field.descriptor for field in kept] + [CONFIDENCE] * job.with_confidence
+    descriptors = [field.descriptor for field in kept] + ([CONFIDENCE] if job.with_confidence else [])
     if job.with_confidence or len(kept) < len(draft.extra_fields):
         draft = _describing(draft, descriptors, job.source)
     point_format = _point_format(draft.format_id, descriptors)
@@ -50,8 +50,10 @@ def write_las(job: Labelling, stream: BinaryIO, compress: bool = False) -> None:
         vlrs.append(Record.new(records.LASZIP, "Compression", laszip.record_data()))
 
     header, fields = draft.header, draft.header.fields
-    fields["size"], fields["vlr_count"] = len(bytes(header)), len(vlrs)
-    fields["point_format"], fields["point_size"] = point_format.id | COMPRESSED * compress, point_format.size
+    fields["size"] = len(bytes(header))
+    fields["vlr_count"] = len(vlrs)
+    fields["point_format"] = point_format.id | (COMPRESSED if compress else 0)
+    fields["point_size"] = point_format.size
     # The header comes last, so that no program takes an unfinished file for a shorter one.
     stream.write(b"".join([bytes(len(bytes(header))), *(vlr.packed(records.VLR_HEAD) for vlr in vlrs), draft.padding]))
     fields["points_start"] = stream.tell()
@@ -157,7 +159,8 @@ def _write_compressed(chunks: Iterator[memoryview], laszip: lazrs.LazVlr, stream
 
 def _write_evlrs(evlrs: Sequence[Record], header: Header, source: Scan, stream: BinaryIO) -> None:
     fields, waveforms = header.fields, int(header.fields["waveforms_start"])
-    fields["evlrs_start"], fields["evlr_count"] = stream.tell() if evlrs else 0, len(evlrs)
+    fields["evlrs_start"] = stream.tell() if evlrs else 0
+    fields["evlr_count"] = len(evlrs)
     for evlr in evlrs:
         if evlr.start == waveforms:
             fields["waveforms_start"] = stream.tell()
@@ -171,5 +174,5 @@ def _pieces(source: Scan, place: range) -> Iterator[bytes]:
         for start in place[:: records.MAX_HELD]:
             size = min(records.MAX_HELD, place.stop - start)
             if len(piece := stream.read(size)) < size:
-                raise EOFError("it ends before its last record does")
+                raise EOFError(records.CUT_SHORT)
             yield piece

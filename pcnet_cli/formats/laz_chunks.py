@@ -23,14 +23,17 @@ def read_chunk_sizes(stream: BinaryIO, start: int, laszip: bytes, point_size: in
     if int.from_bytes(laszip[:2], "little") == POINTWISE_COMPRESSOR:
         return None
     end = _table_position(stream, start)
-    if not start < end or _read(stream, end, "<II")[1] > (end - start) // point_size + 1:
+    most_chunks = (end - start) // point_size + 1
+    if end <= start or _read(stream, end, "<II")[1] > most_chunks:
         raise ValueError("the table that follows its points is not one")
     stream.seek(start)
-    table, position, layers = lazrs.read_chunk_table(stream, record), start + 8, _layer_count(laszip)
+    table = lazrs.read_chunk_table(stream, record)
+    position, layers = start + 8, _layer_count(laszip)
     for _, size in table:
         # A layered chunk starts with one plain point, its number of points and the size of each layer.
         sizes = _read(stream, position + point_size + 4, f"<{layers}I") if layers and size else ()
-        if (position := position + size) > end or sum(sizes) > size:
+        position += size
+        if position > end or sum(sizes) > size:
             raise ValueError("a chunk of its points claims more than the file holds")
     return [points for points, _ in table]
 

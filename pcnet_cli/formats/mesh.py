@@ -3,6 +3,7 @@
 trimesh reads STL only: it drops and reorders the vertices of OBJ, and takes a cut OFF file for a whole one.
 """
 
+import codecs
 import io
 import re
 import threading
@@ -17,7 +18,6 @@ from pcnet_cli.formats.fields import RGB, XYZ, records
 from pcnet_cli.formats.polygons import triangles_of, triangles_of_lines
 from pcnet_cli.formats.table import TableScan
 
-BOM = b"\xef\xbb\xbf"
 STL_HEADER, STL_TRIANGLE = 84, 50
 
 _latest = threading.local()
@@ -55,7 +55,7 @@ class MeshScan(TableScan):
 
 class OffScan(MeshScan):
     def parse(self, data: bytes) -> tuple[Array, Array]:
-        data = re.sub(rb"#.*", b"", data.removeprefix(BOM))
+        data = re.sub(rb"#.*", b"", data.removeprefix(codecs.BOM_UTF8))
         # Many of ModelNet's files have the counts right after the keyword.
         if not (header := re.match(rb"\s*(?:ST)?(C?)(N?)OFF\s*(\d+)\s+(\d+).*", data)):
             raise InputError(f"{self.path} is not an OFF file in text form. Export it again, or as PLY.")
@@ -63,13 +63,14 @@ class OffScan(MeshScan):
         lines = list(filter(bytes.strip, data[header.end() :].splitlines()))
         if len(lines) < count:
             raise self.damaged(f"it ends after {len(lines):,} of its {count:,} points")
-        colors = () if not header[1] else (6, 7, 8) if header[2] else (3, 4, 5)
+        has_color, has_normals = header[1], header[2]
+        colors = ((6, 7, 8) if has_normals else (3, 4, 5)) if has_color else ()
         return _vertices(lines[:count], colors), triangles_of_lines(lines[count : count + faces], faces)
 
 
 class ObjScan(MeshScan):
     def parse(self, data: bytes) -> tuple[Array, Array]:
-        data = re.sub(rb"\\\r?\n", b" ", re.sub(rb"#.*", b"", data.removeprefix(BOM)))
+        data = re.sub(rb"\\\r?\n", b" ", re.sub(rb"#.*", b"", data.removeprefix(codecs.BOM_UTF8)))
         vertices, faces, known = list[bytes](), list[bytes](), list[int]()
         for line in map(bytes.lstrip, data.splitlines()):
             if line[:2] in (b"v ", b"v\t"):

@@ -24,14 +24,15 @@ class NpyScan(TableScan):
     def read_header(self) -> None:
         with self.path.open("rb") as stream:
             if stream.read(6) != np.lib.format.MAGIC_PREFIX:
-                raise InputError(f"{self.path} is not a .npy file. Give it the extension of its real format.")
+                raise self.misnamed("a .npy")
         array = self._mapped()
         if not (columns := _columns_of(array)) and array.size:
             raise InputError(
                 f"{self.path} holds {array.dtype} of shape {array.shape}, not a table of numbers. "
                 "Save one cloud as an array of shape (points, columns)."
             )
-        if 0 < len(array) < len(columns) > WIDEST_LIKELY and not (array.dtype.names or self.hints.columns):
+        is_transposed = 0 < len(array) < len(columns) and len(columns) > WIDEST_LIKELY
+        if is_transposed and not (array.dtype.names or self.hints.columns):
             raise InputError(f"{self.path} has the shape {array.shape}. Transpose it, so that each row is a point.")
         self.count = len(array) if array.size else 0
         if self.count:
@@ -69,8 +70,8 @@ def _columns_of(array: Array) -> dict[str, Array]:
     """Those that hold one number for each point."""
     if array.dtype.names:
         columns = {name: array[name] for name in array.dtype.names}
+    elif array.ndim == 2:
+        columns = {str(index): values for index, values in enumerate(array.T[: MAX_COLUMNS + 1])}
     else:
-        columns = (
-            {str(index): values for index, values in enumerate(array.T[: MAX_COLUMNS + 1])} if array.ndim == 2 else {}
-        )
+        return {}
     return {name: values for name, values in columns.items() if values.ndim == 1 and values.dtype.kind in NUMERIC_KINDS}

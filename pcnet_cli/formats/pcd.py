@@ -9,9 +9,9 @@ import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import RGB, records
 from pcnet_cli.formats.rows import header_lines, read_rows, with_double_coordinates
+from pcnet_cli.formats.scan import OVERSTATED
 from pcnet_cli.formats.table import TableScan
 
 PACKED_COLORS = ("rgb", "rgba")
@@ -24,10 +24,11 @@ class PcdScan(TableScan):
     def read_header(self) -> None:
         with self.path.open("rb") as stream:
             if not stream.read(7).startswith((b"#", b"VERSION", b"FIELDS")):
-                raise InputError(f"{self.path} is not a PCD file. Give it the extension of its real format.")
+                raise self.misnamed("a PCD")
             stream.seek(0)
             header = self._header = _read_metadata(stream)
-            self.count, self._body_start, self._dtype = header.points, stream.tell(), header.build_dtype()
+            self._body_start = stream.tell()
+            self.count, self._dtype = header.points, header.build_dtype()
             self._is_text = header.data == Encoding.ASCII
             self._is_compressed = header.data not in (Encoding.ASCII, Encoding.BINARY)
             self._check_length(stream)
@@ -58,13 +59,13 @@ class PcdScan(TableScan):
         room = self.path.stat().st_size - self._body_start
         if self._is_text:
             if self.count * len(self._dtype) > room:
-                raise self.damaged("its header claims more than the file can hold")
+                raise self.damaged(OVERSTATED)
         elif not self._is_compressed:
             self.require_points(room // self._dtype.itemsize, self.count)
         elif self.count:
             packed, unpacked = struct.unpack("<II", stream.read(8))
             if packed > room - 8 or not self.count * self._dtype.itemsize == unpacked <= MAX_COMPRESSION * packed:
-                raise self.damaged("its header claims more than the file can hold")
+                raise self.damaged(OVERSTATED)
             self.require_loadable("a compressed PCD file", unpacked)
 
 

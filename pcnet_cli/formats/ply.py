@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pcnet_cli.cloud import Array
-from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import RGB
 from pcnet_cli.formats.ply_elements import read_faces, read_irregular_rows, read_layout
 from pcnet_cli.formats.rows import read_rows
+from pcnet_cli.formats.scan import OVERSTATED
 from pcnet_cli.formats.table import TableScan
 from pcnet_cli.formats.units import Units, units_from_text
 
@@ -19,7 +19,7 @@ class PlyScan(TableScan):
     def read_header(self) -> Units | None:
         with self.path.open("rb") as stream:
             if stream.readline(16).strip() != b"ply":
-                raise InputError(f"{self.path} is not a PLY file. Give it the extension of its real format.")
+                raise self.misnamed("a PLY")
             self.layout = layout = read_layout(stream)
         self.count, self.is_mesh = layout.vertices.count, layout.faces.count > 0
         self.format = f"PLY, {layout.encoding.replace('_', ' ')}"
@@ -33,7 +33,7 @@ class PlyScan(TableScan):
         if self.count and layout.is_table and not layout.is_text:
             self.require_points(room // layout.dtype.itemsize, self.count)
         elif layout.least_size > room:
-            raise self.damaged("its header claims more than the file can hold")
+            raise self.damaged(OVERSTATED)
         if layout.is_text and not layout.is_table:
             self.require_loadable("a text PLY file with lists on its vertices, or anything before them,")
         units = self._comment(UNITS_COMMENT)

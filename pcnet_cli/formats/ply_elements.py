@@ -16,6 +16,7 @@ import numpy as np
 from pcnet_cli.cloud import Array
 from pcnet_cli.formats.polygons import triangles_of, triangles_of_lines
 from pcnet_cli.formats.rows import header_lines, with_double_coordinates
+from pcnet_cli.formats.scan import OVERSTATED
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"float": "f4", "double": "f8"}
@@ -77,7 +78,7 @@ class Layout:
 
         body, elements = stream.read(), self.through(name)
         if _least_size(elements) > len(body):
-            raise ValueError("its header claims more than the file can hold")
+            raise ValueError(OVERSTATED)
         # This header leaves out the comments, which plyfile wants in ASCII, and whatever follows the element.
         declarations = [line for element in elements for line in element.declarations]
         header = "\n".join(["ply", f"format {self.encoding} 1.0", *declarations, "end_header\n"])
@@ -130,7 +131,8 @@ def _without_lists(stream: BinaryIO, element: Element, order: str) -> Iterator[b
             length_type, item_type = map(np.dtype, element.lists[name])
             lists.append((run, struct.Struct(order + length_type.char), item_type.itemsize))
         run = 0 if name in element.lists else run + np.dtype(element.types[name]).itemsize
-    left, size = element.count if run or lists else 0, BLOCK
+    left = element.count if run or lists else 0
+    size = BLOCK
     while left:
         start, block = stream.tell(), stream.read(size)
         rows, end = [], 0
@@ -144,7 +146,8 @@ def _without_lists(stream: BinaryIO, element: Element, order: str) -> Iterator[b
                     place += before + length.size + items * item_size
                 if place + run > len(block):
                     break
-                rows.append(row + block[place : (end := place + run)])
+                end = place + run
+                rows.append(row + block[place:end])
         stream.seek(start + end)
         if rows:
             left -= len(rows)
@@ -152,7 +155,7 @@ def _without_lists(stream: BinaryIO, element: Element, order: str) -> Iterator[b
         elif len(block) == size and place <= stream.seek(0, io.SEEK_END) - stream.seek(start):
             size *= 2
         else:
-            raise ValueError("its header claims more than the file can hold")
+            raise ValueError(OVERSTATED)
 
 
 def read_faces(stream: BinaryIO, layout: Layout) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from pcnet_cli.cloud import Array, Box, Cloud
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats.fields import plain
-from pcnet_cli.formats.hints import Hints, z_up
+from pcnet_cli.formats.hints import UNDOING, Hints, z_up
 from pcnet_cli.formats.units import METRES, Units
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ CHUNK = 1_000_000
 MAX_LOADED = 2**30
 """Bytes, for a file that cannot be read in chunks."""
 MAX_SHAPE_POINTS = 10_000_000
+OVERSTATED = "its header claims more than the file can hold"
 
 
 class Scan(ABC):
@@ -101,7 +102,7 @@ class Scan(ABC):
     def in_file_frame(self, xyz: Array) -> Array:
         """(N, 3) coordinates of `chunks()`, back in the file's own axes and units."""
         (xy, z), up = self.units, self.hints.up or "z"
-        return z_up(xyz / (xy, xy, z), "-y" if up == "y" else "y" if up == "-y" else "z")
+        return z_up(xyz / (xy, xy, z), UNDOING[up])
 
     def triangles(self) -> Array:
         """(F, 3) indices of points, unchecked."""
@@ -143,6 +144,12 @@ class Scan(ABC):
 
     def damaged(self, cause: str) -> InputError:
         return InputError(f"{self.path} is cut short or damaged ({cause}). Copy or export it again.")
+
+    def misnamed(self, expected: str) -> InputError:
+        return InputError(f"{self.path} is not {expected} file. Give it the extension of its real format.")
+
+    def without_positions(self) -> InputError:
+        return InputError(f"{self.path} has no point with finite coordinates. Export it again.")
 
     def require_points(self, found: int, expected: int) -> None:
         if found < expected:

@@ -82,7 +82,9 @@ class TableScan(Scan):
             brightest = colors.max(where=np.isfinite(colors), initial=brightest)
             if kind.itemsize == 1 or brightest > 255:
                 break
-        return 1 if brightest > 255 else WHITE if kind.kind == "f" and brightest <= 1 else WHITE // 255
+        if brightest > 255:
+            return 1
+        return WHITE if kind.kind == "f" and brightest <= 1 else WHITE // 255
 
     def _has(self, fields: tuple[str, ...]) -> bool:
         return all(field in self.property_of for field in fields)

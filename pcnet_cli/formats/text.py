@@ -56,7 +56,8 @@ class TextScan(TableScan):
         labels = self.property_of.get(LABELS)
         has_legend = labels == LABELS and labels in wanted and CLASS_NAME in self.words
         numbers = [name for name in dict.fromkeys(wanted) if name != labels]
-        for table in self.tables(numbers, [name for name in wanted if name == labels][:1] + [CLASS_NAME] * has_legend):
+        texts = [labels] if labels and labels in wanted else []
+        for table in self.tables(numbers, [*texts, CLASS_NAME] if has_legend else texts):
             columns = {name: table[name].to_numpy() for name in numbers}
             if labels and labels in wanted:
                 columns[labels] = self._labels(table[labels])
@@ -128,7 +129,8 @@ class TextScan(TableScan):
             return math.nan
         if (number := number_in(cell, self.decimal)) is not None:
             return max(number, UNLABELLED)
-        self.names.setdefault(code := code_of_name(cell), cell)
+        code = code_of_name(cell)
+        self.names.setdefault(code, cell)
         if len(self.names) > MAX_NAMES:
             raise InputError(
                 f"{self.path} has over {MAX_NAMES:,} different names in {self.property_of[LABELS]!r}. "

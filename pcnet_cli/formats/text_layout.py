@@ -46,7 +46,8 @@ def read_layout(path: Path, given: Sequence[str] | None) -> Layout:
             "Save x, y and z as a table in UTF-8, without thousands separators or units."
         )
     header, start = _header_and_start(lines, table, delimiter, width)
-    if claimed := _pts_count(table, start) if is_pts(path) else 0:
+    claimed = _pts_count(table, start) if is_pts(path) else 0
+    if claimed:
         header = header or PTS_HEADERS.get(width)
     if not (header or given) and all(re.match(SPLIT_DECIMALS, lines[number]) for number in table if number >= start):
         raise InputError(f"{path} has commas that may be decimal marks. Save it with semicolons, or give --columns.")

@@ -20,7 +20,8 @@ def write_csv(job: Labelling, stream: BinaryIO) -> None:
 
 
 def write_text(job: Labelling, stream: BinaryIO, is_csv: bool = False) -> None:
-    source, delimiter, decimal = job.source, "," if is_csv else " ", "."
+    source = job.source
+    delimiter, decimal = ("," if is_csv else " "), "."
     if isinstance(source, TextScan) and is_csv == (source.path.suffix.lower() == ".csv"):
         delimiter, decimal = source.layout.delimiter, source.decimal
     # Programs that read .xyz and .txt expect nothing but numbers.
@@ -47,7 +48,8 @@ def _carried_cells(job: Labelling, delimiter: str, decimal: str) -> Iterator[pa.
             yield pa.table({name: _numbers(rows[name], decimal) for name in rows.dtype.names or ()})
         return
     # Cells of text are copied, so that each number keeps its digits.
-    for table in source.tables([], names := kept_columns(source.columns, job)):
+    names = kept_columns(source.columns, job)
+    for table in source.tables([], names):
         columns = {name: compute.ascii_trim_whitespace(table[name]) for name in names}
         if decimal != source.decimal:
             numeric = (name for name in names if name not in source.words)

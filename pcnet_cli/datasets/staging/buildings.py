@@ -61,7 +61,7 @@ def paste(scene: Scene, donor: Scene, label: int) -> None:
     pitch = max(0.4, 1.3 * min(scene.pulses, donor.pulses) ** -0.5)
     (own, side), (pixels, _) = scene.pixels(pitch), donor.pixels(pitch)
     if label == scene.roles.building:
-        scene.keep(scene.xyz[2] > 1 - rasters.lowest_of(-z, pixels, side).take(own))
+        scene.keep(scene.xyz[2] > 1 + rasters.highest_of(z, pixels, side).take(own))
     else:
         is_taken = np.bincount(own, scene.labels != scene.roles.ground, side * side) > 1
         donor.keep(~is_taken[pixels])
@@ -86,7 +86,8 @@ def _building(scene: Scene, frame: Frame, width: float, height: float, flat: flo
         _walls(scene, box, walls)
     for _ in range(rng.integers(0, 7) * scene.happens(0.7)):  # chimneys, dormers, machines and solar panels
         spot = scene.anywhere()
-        x, y, (a, b) = np.array([spot.x]), np.array([spot.y]), (scene.between(0.25, 3) for _ in range(2))
+        x, y = np.array([spot.x]), np.array([spot.y])
+        a, b = scene.between(0.25, 3), scene.between(0.25, 3)
         if boxes[0].inset(x, y)[0] > max(a, b):
             eaves = boxes[0].top(x, y)[0] + scene.between(0.3, 3)
             _raise(scene, Box(Frame(spot.x, spot.y, frame.angle), a, b, eaves, _roof(scene, a, b, 0.7)), roughness)
@@ -134,6 +135,7 @@ def _walls(scene: Scene, box: Box, share: float) -> None:
         along, across = (box.length, box.width) if is_long else (box.width, box.length)
         count = min(int(share * scene.pulses * 2 * along * height), MOST_WALL_POINTS)
         s, t = rng.uniform(-along, along, count), sign * (across - abs(rng.normal(0, depth, count)))
-        (x, y), z = box.frame.world(*((s, t) if is_long else (t, s))), box.eaves - rng.uniform(0, height, count)
+        x, y = box.frame.world(s, t) if is_long else box.frame.world(t, s)
+        z = box.eaves - rng.uniform(0, height, count)
         seen = z > scene.ground_at(x, y) + 0.3
         scene.add(x[seen], y[seen], z[seen], scene.roles.building)

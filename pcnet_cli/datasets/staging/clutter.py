@@ -26,9 +26,8 @@ def _vehicles(scene: Scene) -> None:
     spot, spots = (row[near] * bays + bay[near]).astype(int), rows * bays
     along = (u[near] - (row[near] + 0.5 - rows / 2) * lane) / (length / 2 * rng.uniform(0.8, 1.15, spots))[spot]
     across = (v[near] - (bay[near] + 0.5 - bays / 2) * gap) / (width / 2)
-    is_clear = np.bincount(spot, scene.labels[near] != scene.roles.ground, spots) <= 0.1 * np.bincount(
-        spot, None, spots
-    )
+    obstacles = np.bincount(spot, scene.labels[near] != scene.roles.ground, spots)
+    is_clear = obstacles <= 0.1 * np.bincount(spot, minlength=spots)
     hit = (is_clear & (rng.random(spots) < 0.7))[spot] & (abs(along) < 1) & (abs(across) < 1)
     outline = 1 if is_lorry else np.interp(along * rng.choice((-1, 1), spots)[spot], *CAR_OUTLINE)
     heights = rng.uniform(*((2.6, 3.9) if is_lorry else (1.35, 1.9)), spots)[spot] * outline * (1 - 0.4 * across**8)

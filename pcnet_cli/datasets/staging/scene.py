@@ -47,7 +47,7 @@ class Roles:
         """By name, or else by ASPRS code. None if the data is not of the open air."""
 
         def find(code: int, name: str) -> int:
-            codes = [code_of_name(name), code_of_name(ASPRS_NAMES[code]), *[code] * asprs]
+            codes = [code_of_name(name), code_of_name(ASPRS_NAMES[code]), *([code] if asprs else [])]
             return next((int(index) for index in classes.indices_of(np.array(codes)) if index >= 0), -1)
 
         # Where cars, wires or noise may have classes of their own, made-up ones must not be taught as `other`.
@@ -67,7 +67,8 @@ class Frame:
     angle: float
 
     def local(self, x: Array, y: Array) -> tuple[Array, Array]:
-        cos, sin, x, y = math.cos(self.angle), math.sin(self.angle), x - self.x, y - self.y
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        x, y = x - self.x, y - self.y
         return cos * x + sin * y, cos * y - sin * x
 
     def world(self, u: Array, v: Array) -> tuple[Array, Array]:
@@ -86,7 +87,7 @@ class Scene:
         self.level = float(patch.xyz[2].mean()) if len(patch.rows) else 0
         self.xyz = ((patch.xyz - [[0], [0], [self.level]]) * self.side).astype(np.float32)
         self.rows, self.returns, self.labels = patch.rows, patch.returns, patch.labels
-        if not (self.returns[:, 0] >= self.returns[:, 1]).any():
+        if not _are_last(self.returns).any():
             self.returns = np.full_like(self.returns, ONLY)  # they are not filled in as LAS means them
         self.excerpt, self.spare_rows = patch.excerpt, patch.rows
         self.has_far = patch.far is not None
@@ -124,8 +125,7 @@ class Scene:
     @cached_property
     def pulses(self) -> float:
         """Per square metre."""
-        last = self.returns[:, 0] >= self.returns[:, 1]
-        return max(0.2, float(last.sum() / np.count_nonzero(np.bincount(self.pixels(3)[0])) / 9))
+        return max(0.2, float(_are_last(self.returns).sum() / np.count_nonzero(np.bincount(self.pixels(3)[0])) / 9))
 
     @cached_property
     def terrain(self) -> Terrain:
@@ -170,7 +170,14 @@ class Scene:
 
     def cover(self, covered: Array, z: Array, label: int) -> None:
         """Put a solid surface at `z` over the points with these indices. Its hits keep the real scan's pattern."""
-        kept, is_last = np.ones(len(self), bool), self.returns[covered, 0] >= self.returns[covered, 1]
-        self.xyz[2, covered], self.labels[covered], self.returns[covered], kept[covered] = z, label, ONLY, is_last
+        is_last = _are_last(self.returns[covered])
+        self.xyz[2, covered], self.labels[covered], self.returns[covered] = z, label, ONLY
+        kept = np.ones(len(self), bool)
+        kept[covered] = is_last
         if kept.any() and not is_last.all():
             self.keep(kept)
+
+
+def _are_last(returns: Array) -> Array:
+    last: Array = returns[:, 0] >= returns[:, 1]
+    return last

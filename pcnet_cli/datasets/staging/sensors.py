@@ -38,10 +38,12 @@ def outliers(scene: Scene) -> None:
     """Lone points and clusters, under the lowest surface and over the highest."""
     rng, (pixels, side) = scene.rng, scene.pixels(2)
     is_below, count, size = scene.happens(0.7), int(scene.between(1, 100)), int(scene.between(1, 40))
-    sign, size = 1 if is_below else -1, size if scene.happens(0.5) else 1
-    if is_below and not (seeds := np.flatnonzero(scene.labels == scene.roles.ground)).size:
+    sign = 1 if is_below else -1
+    size = size if scene.happens(0.5) else 1
+    ground = np.flatnonzero(scene.labels == scene.roles.ground)
+    if is_below and not len(ground):
         return
-    seeds = rng.choice(seeds if is_below else len(scene), count // size + 1).repeat(size)
+    seeds = rng.choice(ground if is_below else len(scene), count // size + 1).repeat(size)
     surface = rasters.eroded(rasters.lowest_of(sign * scene.xyz[2], pixels, side), 3).take(pixels[seeds])
     # Any nearer, and a cluster in the air would look like a crown.
     nearest = 0.7 if is_below else 10 if size <= 3 else 80
