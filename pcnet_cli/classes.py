@@ -76,7 +76,8 @@ def listing(codes: Iterable[int], names: Mapping[int, str], most: int = 20) -> s
 
 def require_few_classes(count: int, source: object, remedy: str = "Choose some with --classes.") -> None:
     if count > MAX_CLASSES:
-        raise InputError(f"{source} has {count:,} classes, and the limit is {MAX_CLASSES}. {remedy}")
+        many = f"{count:,}" if count <= 10_000 else "over 10,000"  # a survey does not count them all
+        raise InputError(f"{source} has {many} classes, and the limit is {MAX_CLASSES}. {remedy}")
 
 
 @dataclass(frozen=True)

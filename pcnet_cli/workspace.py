@@ -35,6 +35,8 @@ class Shelf:
     folder: Path
     kind: str
     remedy: str
+    bundled: tuple[str, ...] = ()
+    """Names that need no entry."""
 
     def holding(self, file: str) -> list[Path]:
         """The entries that have this file, newest first."""
@@ -51,7 +53,7 @@ class Shelf:
             if name in (None, entry.name):
                 return entry
         if entries:
-            known = ", ".join(entry.name for entry in entries)
+            known = ", ".join([*(entry.name for entry in entries), *self.bundled])
             raise InputError(f"There is no {self.kind} named {name!r} in {self.folder}. Choose from: {known}.")
         named = "" if name is None else f" named {name!r}"
         raise InputError(f"There is no {self.kind}{named} in {self.folder}. {self.remedy}")
@@ -99,7 +101,8 @@ class Workspace:
 
     @property
     def runs(self) -> Shelf:
-        return Shelf(self.root / "runs", "model", "Train one with `pcnet train psiunet`, or name a model file.")
+        remedy = f"Train one with `pcnet train psiunet`, or name a model file or the bundled {BUNDLED}."
+        return Shelf(self.root / "runs", "model", remedy, bundled=(BUNDLED,))
 
     @property
     def scores(self) -> Path:

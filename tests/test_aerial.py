@@ -118,6 +118,17 @@ def test_it_refuses_a_room(pcnet):
     assert done.status == 1 and "a room or an object" in done.err
 
 
+@pytest.mark.parametrize("size", [0.5, 500])
+def test_it_refuses_a_mesh_of_few_vertices_but_not_a_few_points_of_a_survey(pcnet, tmp_path, size):
+    corners = size * np.eye(4, 3)
+    (tmp_path / "a.obj").write_text("".join(f"v {x} {y} {z}\n" for x, y, z in corners) + "f 1 2 3\nf 1 2 4\n")
+    done = pcnet("predict", "a.obj", "-o", "a.ply")
+    assert done.status == 1 and "a room or an object" in done.err
+    assert pcnet("predict", "a.obj", "-o", "a.ply", "--force").status == 0
+    np.savetxt(tmp_path / "b.xyz", corners + np.array([500_000, 5_400_000, 0]))
+    assert pcnet("predict", "b.xyz", "-o", "b.ply").status == 0
+
+
 @pytest.mark.parametrize("votes", [1, 2])
 def test_crowded_blocks_are_quartered_and_every_point_keeps_its_label(aerial, monkeypatch, votes):
     xyz, _ = town()

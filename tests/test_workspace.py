@@ -77,3 +77,12 @@ def test_a_name_is_taken_from_the_moment_that_it_is_claimed(tmp_path, monkeypatc
         shelf.vacancy("town", "")
     assert not any(shelf.folder.iterdir())
     assert shelf.vacancy("town", "")[0] == first
+
+
+def test_a_misspelt_model_is_told_of_the_bundled_one(tmp_path):
+    with pytest.raises(InputError, match="or the bundled aerial"):
+        Workspace(tmp_path).model("arial")
+    (run := tmp_path / "runs" / "town").mkdir(parents=True)
+    (run / "model.safetensors").touch()
+    with pytest.raises(InputError, match="Choose from: town, aerial"):
+        Workspace(tmp_path).model("arial")

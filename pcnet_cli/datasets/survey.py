@@ -18,6 +18,8 @@ STRAY_DISTANCE = 0.25
 """As a share of the scan's width."""
 MIN_SPACING = 1e-9
 """Closer points count as copies of one."""
+MOST_CODES = 100_000
+"""Only the lowest so many are counted, since a field of labels may number the points."""
 
 
 class Survey(BaseModel):
@@ -46,6 +48,11 @@ class Survey(BaseModel):
         """The same for a copy of the scan in another format or order."""
         corners = np.round([self.low, self.high], 2).tolist()
         return hashlib.sha256(repr((self.points, corners, self.codes)).encode()).hexdigest()[:12]
+
+    @property
+    def uncounted(self) -> int:
+        """The points whose codes are beyond MOST_CODES."""
+        return self.points - sum(self.codes.values()) if self.codes else 0
 
     @property
     def features(self) -> list[str]:
@@ -89,7 +96,9 @@ class Surveyor:
             self.corners.append(np.array([(axis.min(), axis.max()) for axis in xyz.T]).T)
             self.samples.append(xyz[:: self.stride].copy())
         if chunk.codes is not None:
-            self.codes.update(count_values(chunk.codes))
+            self.codes.update(count_values(chunk.codes, MOST_CODES))
+            for code in sorted(self.codes)[MOST_CODES:]:
+                del self.codes[code]
         if chunk.color is not None:
             self.color_peak = max(self.color_peak, int(chunk.color.max()))
         if chunk.returns is not None:
@@ -123,9 +132,10 @@ def survey(chunks: Iterable[Cloud], count: int) -> Survey:
     return surveyor.result()
 
 
-def count_values(integers: Array) -> dict[int, int]:
+def count_values(integers: Array, most: int | None = None) -> dict[int, int]:
+    """How often each occurs, or each of the lowest `most`."""
     values, counts = np.unique(integers, return_counts=True)
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+    return dict(zip(values[:most].tolist(), counts[:most].tolist(), strict=True))
 
 
 def _box(points: Array, low: Array, high: Array) -> Box:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pcnet_cli.classes import is_name, name_of_code
+from pcnet_cli.classes import code_of_name, is_name, name_of_code
 from pcnet_cli.cloud import UNLABELLED
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.opening import open_dataset
@@ -24,6 +24,8 @@ from pcnet_cli.progress import Progress, silent, tracked
 from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, MANIFEST_FILE, MODEL_FILE, Workspace
 
 Facts = dict[str, Any]
+
+UNCOUNTED = "higher codes"
 
 
 def describe(workspace: Workspace, thing: str | None, hints: Hints, progress: Progress = silent) -> Facts:
@@ -50,6 +52,8 @@ def describe_scan(scan: Scan, progress: Progress = silent) -> Facts:
     corners = scan.in_file_frame(np.array([found.low, found.high])) + 0.0  # no -0.0
     names = {UNLABELLED: "unlabelled"} | found.names
     points = {(code, names.get(code) or name_of_code(code, scan.asprs)): n for code, n in found.codes.items()}
+    if found.uncounted:
+        points[code_of_name(UNCOUNTED), UNCOUNTED] = found.uncounted
     return {
         "scan": str(scan.path),
         "format": scan.format,

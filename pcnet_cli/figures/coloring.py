@@ -38,6 +38,7 @@ class Coloring:
 def by_class(classes: Classes, found: Survey) -> Coloring:
     points = np.zeros(len(classes) + 1, np.int64)
     np.add.at(points, classes.indices_of(np.array(list(found.codes))), list(found.codes.values()))
+    points[-1] += found.uncounted
     colors = [*map(tuple, class_colors(classes, classes.written_codes).tolist()), GREY]
     entries = map(Entry, colors, (*classes.names, "(no class)"), points.tolist())
     legend = [entry for entry in entries if entry.points]

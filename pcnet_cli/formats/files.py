@@ -111,6 +111,8 @@ def check_output(target: Path, source: Scan, classes: Classes | None = None) -> 
         raise InputError(f"{target} is the input itself. Give the output another name.")
     if target.suffix.lower() not in WRITABLE:
         raise InputError(f"{target} has no extension that pcnet writes. Use one of {', '.join(WRITABLE)}.")
+    if target.suffix.lower() == ".laz":
+        source.require_compressible()
     max_code = _format_of(target).max_code
     if classes and (code := classes.written_codes.max()) > max_code:
         raise InputError(f"{target} cannot hold class code {code}: its format stops at {max_code}. Write a .ply file.")

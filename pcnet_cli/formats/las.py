@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from copy import copy as shallow_copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 from laspy import DecompressionSelection as Layers
 
 from pcnet_cli.cloud import Array, Box, Cloud
+from pcnet_cli.errors import InputError
 from pcnet_cli.formats import las_records
 from pcnet_cli.formats.fields import LABELS, codes_of
 from pcnet_cli.formats.las_crs import LasCrs
@@ -28,6 +29,7 @@ CLOUD_LAYERS = Layers.base() | Layers.Z | Layers.CLASSIFICATION | Layers.FLAGS |
 LAYER_OF_FIELD = {"intensity": Layers.INTENSITY, "color": Layers.RGB}
 LARGEST_PARALLEL_CHUNK = 2_000_000
 """The parallel decompressor holds a whole chunk of points."""
+WAVEFORMS_BY_CHANNEL = (9, 10)  # point formats
 
 
 class LasScan(Scan):
@@ -101,6 +103,18 @@ class LasScan(Scan):
         same = shallow_copy(self)
         same._copy = copy if self.header.are_points_compressed else None
         return same
+
+    def require_compressible(self) -> None:
+        if self.header.point_format.id in WAVEFORMS_BY_CHANNEL and self._channel_count > 1:
+            raise InputError(
+                f"{self.path} has waveforms from several scanner channels, which compression would garble. "
+                "Write a .las file."
+            )
+
+    @cached_property
+    def _channel_count(self) -> int:
+        chunks = self.point_records(Layers.base())
+        return len({channel for points in chunks for channel in np.unique(points.scanner_channel)})
 
     def point_records(self, layers: Layers = ALL_LAYERS) -> Iterator[laspy.ScaleAwarePointRecord]:
         """Each chunk's points as the file has them."""

@@ -29,11 +29,6 @@ CONFIDENCE.options = 0  # no minimum or maximum is recorded
 
 
 def write_laz(job: Labelling, stream: BinaryIO) -> None:
-    if isinstance(job.source, LasScan) and _has_waveforms_of_several_channels(job.source):
-        raise InputError(
-            f"{job.source.path} has waveforms from several scanner channels, which compression would garble. "
-            "Write a .las file."
-        )
     write_las(job, stream, compress=True)
 
 
@@ -65,13 +60,6 @@ def write_las(job: Labelling, stream: BinaryIO, compress: bool = False) -> None:
     _write_evlrs(draft.evlrs, header, job.source, stream)
     stream.seek(0)
     stream.write(bytes(header))
-
-
-def _has_waveforms_of_several_channels(scan: LasScan) -> bool:
-    if scan.header.point_format.id not in (9, 10):
-        return False
-    chunks = scan.point_records(laspy.DecompressionSelection.base())
-    return len({channel for points in chunks for channel in np.unique(points.scanner_channel)}) > 1
 
 
 def _is_replaced(field: ExtraField, with_confidence: bool) -> bool:

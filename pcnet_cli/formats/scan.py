@@ -135,6 +135,9 @@ class Scan(ABC):
                 "Thin it or, if it is a survey, use a model of scans."
             )
 
+    def require_compressible(self) -> None:  # noqa: B027
+        """Refuse what LAZ would not keep."""
+
     def require_lengths(self) -> None:
         if self.in_degrees:
             raise InputError(
@@ -163,7 +166,9 @@ class Scan(ABC):
         except (InputError, MemoryError):
             raise
         except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}. Check the file and its drive.") from error
+            raise InputError(
+                f"Cannot read {self.path}: {error.strerror or error}. Check the file and its drive."
+            ) from error
         except BaseException as error:
             # A panic in Rust is not an Exception, and its class cannot be imported.
             if isinstance(error, Exception) or type(error).__name__ == "PanicException":

@@ -93,3 +93,11 @@ def test_files_are_described_compared_and_drawn_without_torch(tmp_path):
         assert not {"torch", "numba"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert (tmp_path / "a.png").exists()
+
+
+def test_of_labels_that_number_the_points_only_the_lowest_are_counted(pcnet, tmp_path, monkeypatch):
+    monkeypatch.setattr("pcnet_cli.formats.scan.CHUNK", 30)
+    monkeypatch.setattr("pcnet_cli.datasets.survey.MOST_CODES", 3)
+    write_ply(tmp_path / "a.ply", label=np.arange(100, dtype=np.int32)[::-1] % 50)
+    counts = {name: row["points"] for name, row in pcnet("info", "a.ply", "--json").json()["classes"].items()}
+    assert counts == {"class 0": 2, "class 1": 2, "class 2": 2, "higher codes": 94}

@@ -170,3 +170,9 @@ def test_ply_needs_no_library_of_another_format(tmp_path):
     code = "import sys, pcnet_cli.formats as f; f.read_cloud(sys.argv[1]); print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", code, write_ply(tmp_path / "a.ply")], capture_output=True, check=True)
     assert not {b"laspy", b"pyproj", b"plyfile", b"torch", b"numba"} & set(run.stdout.split())
+
+
+def test_a_read_error_without_a_number_still_gives_its_cause(tmp_path):
+    scan = open_scan(write_las(tmp_path / "in.las"))
+    with pytest.raises(InputError, match=r"in\.las: the share has gone"), scan.reading():
+        raise OSError("the share has gone")

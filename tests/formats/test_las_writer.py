@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import Hints, open_scan, read_cloud, write_labelled
+from pcnet_cli.formats import Hints, check_output, open_scan, read_cloud, write_labelled
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las_writer import write_laz
 from pcnet_cli.workers import map_ahead
@@ -70,6 +70,9 @@ def test_waveforms_are_compressed_only_where_that_keeps_them(tmp_path):
     las.write(source := tmp_path / "in.las")
     with pytest.raises(InputError, match="scanner channels"):
         label(source, "out.laz")
+    with pytest.raises(InputError, match="scanner channels"):
+        check_output(tmp_path / "out.laz", open_scan(source))
+    check_output(tmp_path / "out.las", open_scan(source))
     las.scanner_channel[:] = 2
     las.write(source)
     assert_same_fields(las, laspy.read(label(source, "out.laz")))
