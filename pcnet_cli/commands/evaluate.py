@@ -62,7 +62,8 @@ def evaluate(
     if not is_of_files:
         _score_models(workspace, models or [None], data, split, votes, start_device(device, threads), as_json)
     elif not (truth and predicted):
-        raise typer.BadParameter("Give both to compare files.", param_hint="--truth and --predicted")
+        remedy = "Give both to compare files. To score a model, give neither, nor --classes or options for reading."
+        raise typer.BadParameter(remedy, param_hint="--truth and --predicted")
     elif models or data or split or votes > 1:
         raise typer.BadParameter("Leave out MODEL, --data, --split and --votes.", param_hint="--truth")
     else:
