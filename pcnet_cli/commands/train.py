@@ -139,7 +139,7 @@ def _live_status(metric: str) -> Iterator[Callable[["Status"], None]]:
     from rich.progress import BarColumn, TextColumn
 
     pulse = Pulse()
-    with bar(BarColumn(bar_width=None), TextColumn("{task.fields[figures]}")) as live:
+    with bar(BarColumn(bar_width=15), TextColumn("{task.fields[figures]}")) as live:
         task, validated = live.add_task("Training", total=1, figures=""), "n/a"
 
         def update(status: "Status") -> None:
