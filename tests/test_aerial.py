@@ -138,3 +138,9 @@ def test_crowded_blocks_are_quartered_and_every_point_keeps_its_label(aerial, mo
     quartered = aerial.predict(xyz, votes=votes)
     assert min(sizes) == 25 and quartered.confidence.min() > 0.25
     assert (whole.labels == quartered.labels).mean() > 0.995
+
+
+def test_the_first_vote_is_the_single_pass(pcnet):
+    pcnet("prepare", "scans")
+    plain, voted = (pcnet("eval", "aerial", "--votes", votes, "--json").json() for votes in (1, 2))
+    assert voted["single_pass"]["mean_iou"] == plain["mean_iou"] != voted["mean_iou"]

@@ -1,8 +1,8 @@
 """Scores models on prepared datasets, through the code that `predict` uses."""
 
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pcnet_cli.datasets.dataset import Dataset
@@ -18,7 +18,7 @@ from pcnet_cli.engine.shape_scorer import ShapeScorer, Verdict
 from pcnet_cli.engine.tiler import Scored, Tiler
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.settings import Task
-from pcnet_cli.progress import Advance, Progress, silent
+from pcnet_cli.progress import Progress, silent
 from pcnet_cli.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -65,8 +65,10 @@ def set_exam(workspace: Workspace, model: Model, data: str | None = None, split:
     return Exam(model, dataset, split, items, test)
 
 
-def evaluate(exams: list[Exam], votes: int = 1, progress: Progress = silent) -> Confusion:
-    """The counts of several exams are pooled."""
+def evaluate(
+    exams: list[Exam], votes: int = 1, progress: Progress = silent, single: Confusion | None = None
+) -> Confusion:
+    """The counts of several exams are pooled. Of several votes, the first is also counted in `single`."""
     first = exams[0].dataset
     if other := next((exam for exam in exams if exam.dataset.classes != first.classes), None):
         raise InputError(f"{first.name} and {other.dataset.name} have different classes. Score them apart.")
@@ -79,9 +81,15 @@ def evaluate(exams: list[Exam], votes: int = 1, progress: Progress = silent) -> 
     for exam in exams:
         if isinstance(scorer := exam.model.scorer, Tiler):
             for portion in exam.items:
-                tally_blocks(tally, scorer, portion, scorer.score(portion.scan, votes, advance))
+                on_first = partial(tally_block, single, scorer, portion) if single else None
+                for scored in scorer.score(portion.scan, votes, advance, on_first=on_first):
+                    tally_block(tally, scorer, portion, scored)
         else:
-            tally_shapes(tally, scorer, scorer.score(exam.items, votes), advance)
+            for verdict in scorer.score(exam.items, votes):
+                tally_shape(tally, scorer, verdict)
+                if single:
+                    tally_shape(single, scorer, replace(verdict, probabilities=verdict.single))
+                advance(1)
     return tally
 
 
@@ -91,26 +99,21 @@ def new_tally(dataset: Dataset[Any]) -> Confusion:
     return Confusion(dataset.classes, "shapes" if dataset.task is Task.CLASSIFICATION else "points")
 
 
-def tally_blocks(tally: Confusion, tiler: Tiler, portion: Portion, blocks: Iterable[Scored]) -> None:
-    written = tiler.classes.codes_for(tally.classes)
-    for scored in blocks:
-        held = portion.holds(scored.excerpt, scored.rows)
-        tally.add(scored.excerpt["codes"].take(scored.rows[held]), scored.best(written)[0][held])
+def tally_block(tally: Confusion, tiler: Tiler, portion: Portion, scored: Scored) -> None:
+    held = portion.holds(scored.excerpt, scored.rows)
+    labels, _ = scored.best(tiler.classes.codes_for(tally.classes))
+    tally.add(scored.excerpt["codes"].take(scored.rows[held]), labels[held])
 
 
-def tally_shapes(
-    tally: Confusion, scorer: ShapeScorer, verdicts: Iterable[Verdict], advance: Advance = lambda shapes: None
-) -> None:
+def tally_shape(tally: Confusion, scorer: ShapeScorer, verdict: Verdict) -> None:
     written = scorer.classes.codes_for(tally.classes)
-    for verdict in verdicts:
-        shape, category = verdict.shape, verdict.shape.category or ""
-        if isinstance(tally, PartConfusion) and shape.codes is not None:
-            likeliest = verdict.probabilities.argmax(1)[verdict.owners(shape.points)]
-            tally.add_shape(category, shape.codes, written[likeliest])
-        else:
-            true = tally.classes.written_codes[[tally.classes.names.index(category)]]
-            tally.add(true, written[verdict.probabilities.argmax(0, keepdims=True)])
-        advance(1)
+    shape, category = verdict.shape, verdict.shape.category or ""
+    if isinstance(tally, PartConfusion) and shape.codes is not None:
+        likeliest = verdict.probabilities.argmax(1)[verdict.owners(shape.points)]
+        tally.add_shape(category, shape.codes, written[likeliest])
+    else:
+        true = tally.classes.written_codes[[tally.classes.names.index(category)]]
+        tally.add(true, written[verdict.probabilities.argmax(0, keepdims=True)])
 
 
 def _require_common_ground(model: Model, dataset: Dataset[Any]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pcnet_cli.engine.evaluation import Exam, evaluate
+from pcnet_cli.engine.evaluation import Exam, evaluate, new_tally
 from pcnet_cli.engine.published import published
 from pcnet_cli.engine.scores import Confusion
 from pcnet_cli.progress import Progress, silent
@@ -22,10 +22,11 @@ class Report:
 def report_on(workspace: Workspace, exams: list[Exam], votes: int = 1, progress: Progress = silent) -> Report:
     """The pooled scores, beside those of a single pass and of the paper where there are any."""
     first, names = exams[0], [exam.model.name for exam in exams]
-    confusion = evaluate(exams, votes, progress)
+    first_vote = new_tally(first.dataset) if votes > 1 else None
+    confusion = evaluate(exams, votes, progress, first_vote)
     facts: dict[str, Any] = {"models": names, "split": first.split, **confusion.scores()}
-    if votes > 1:
-        single = evaluate(exams, 1, progress).scores()
+    if first_vote:
+        single = first_vote.scores()
         facts |= {"votes": votes, "single_pass": {k: v for k, v in single.items() if k.endswith(("iou", "accuracy"))}}
     if paper := published(exams, votes):
         facts["published"] = paper

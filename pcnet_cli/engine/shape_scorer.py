@@ -29,6 +29,8 @@ class Verdict:
     shape: Shape
     probabilities: Array
     """(classes,) from a classifier. For parts (N, classes), for the shape's first N points."""
+    single: Array
+    """The same, from the first vote alone."""
 
     def owners(self, points: Array) -> Array:
         """For `points` (M, 3), taken from the shape's origin: the nearest of the N."""
@@ -65,7 +67,7 @@ class ShapeScorer:
     def _score_batch(self, votes: int, shapes: Sequence[Shape]) -> list[Verdict]:
         by_shape = zip(*(self._vote(shapes, vote) for vote in range(votes)), strict=True)
         return [
-            Verdict(shape, torch.stack(logits).mean(0).softmax(-1).numpy())
+            Verdict(shape, torch.stack(logits).mean(0).softmax(-1).numpy(), logits[0].softmax(-1).numpy())
             for shape, logits in zip(shapes, by_shape, strict=True)
         ]
 

@@ -73,8 +73,15 @@ class Tiler:
     device: torch.device
     refines: bool
 
-    def score(self, scan: StoredScan, votes: int, advance: Advance, scratch: Path | None = None) -> Iterator[Scored]:
-        """Every point but noise, once. `advance` hears of each point `votes` times."""
+    def score(
+        self,
+        scan: StoredScan,
+        votes: int,
+        advance: Advance,
+        scratch: Path | None = None,
+        on_first: Callable[[Scored], None] | None = None,
+    ) -> Iterator[Scored]:
+        """Every point but noise, once. `advance` hears of every vote, and `on_first` of the first of several."""
         if votes == 1:
             for scored in self.score_places(scan, self._places(scan)):
                 yield scored
@@ -85,6 +92,8 @@ class Tiler:
             sums = Column.zeros(Path(folder, "votes"), np.dtype((np.float32, (len(self.classes),))), last - first)
             for vote in range(votes):
                 for scored in self.score_places(scan, self._places(scan, _shift_of(vote))):
+                    if on_first and vote == 0:
+                        on_first(scored)
                     totals = sums.read(spans := scored.excerpt.spans - first)
                     totals[scored.rows] += scored.probabilities[scored.owners]
                     sums.write(spans, totals)

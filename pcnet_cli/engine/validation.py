@@ -9,7 +9,7 @@ from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.engine.card import Card
-from pcnet_cli.engine.evaluation import new_tally, tally_blocks, tally_shapes
+from pcnet_cli.engine.evaluation import new_tally, tally_block, tally_shape
 from pcnet_cli.engine.tiler import Tiler, occupied
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling
@@ -39,7 +39,9 @@ class Validator:
             for portion, place, count in self.samples:
                 places.setdefault(portion, {})[place] = count
             for portion, own in places.items():
-                tally_blocks(tally, scorer, portion, scorer.score_places(portion.scan, own))
+                for scored in scorer.score_places(portion.scan, own):
+                    tally_block(tally, scorer, portion, scored)
         else:
-            tally_shapes(tally, scorer, scorer.score(self.samples))
+            for verdict in scorer.score(self.samples):
+                tally_shape(tally, scorer, verdict)
         return float(tally.scores()[card.criterion])
