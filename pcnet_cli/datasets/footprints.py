@@ -40,7 +40,7 @@ class Layout:
     def overlapping(self, one: int) -> Array:
         """(N,) bool: the others that share more than a margin with it."""
         deep = (self._gaps(one) < -DEEPEST_OVERLAP * np.minimum(self.sides, self.sides[one])).all(1)
-        found: Array = deep & self._comparable(one)
+        found: Array = deep & self._comparable(one) & ~self._rims(one)
         return found
 
     def neighbours(self, reach: float) -> list[list[int]]:
@@ -85,6 +85,14 @@ class Layout:
         rivals = adjoining[(shared.clip(min=0).prod(1) > self.sides[other].prod() / 2) & (adjoining != other)]
         path = self.paths[one]
         return all(_difference(path, self.paths[other]) < _difference(path, self.paths[rival]) for rival in rivals)
+
+    def _rims(self, one: int) -> Array:
+        """At a survey's edge a tile may be mostly margin. It lines up with the next, and sticks out beyond it."""
+        shared, smaller = -self._gaps(one), np.minimum(self.sides, self.sides[one])
+        larger = np.maximum(self.sides, self.sides[one])
+        is_margin = (shared < DEEPEST_OVERLAP * larger) & (shared < (1 - WIDEST_GAP) * smaller)
+        found: Array = (is_margin & (shared > (1 - WIDEST_GAP) * larger)[:, ::-1]).any(1)
+        return found
 
     def _beside(self, one: int) -> Array:
         found: Array = self._comparable(one) & ~self.overlapping(one)

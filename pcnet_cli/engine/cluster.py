@@ -49,7 +49,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}. Give the address that it prints.") from error
         files = tuple((None if model.is_bundled else model.path.resolve(), model.digest) for model in models)
-        self.models, self._setup = models, Setup(files, device, threads)
+        self.models, self._setup, self._address = models, Setup(files, device, threads), address
         self._executor = self._client.get_executor(pure=False)
         self._client.forward_logging(LOGGER)
         if not self._client.nthreads():
@@ -57,7 +57,11 @@ class Cluster:
 
     @property
     def at_once(self) -> int:
-        return sum(min(threads, TILES_PER_PROCESS) for threads in self._client.nthreads().values()) or 1
+        try:
+            workers = self._client.nthreads()
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"The scheduler at {self._address} is gone. Start it, and run this again.") from error
+        return sum(min(threads, TILES_PER_PROCESS) for threads in workers.values()) or 1
 
     def label(self, job: Job, scratch: Path, advance: Advance) -> Future[Labelled]:
         future: Future[Labelled] = self._executor.submit(_label, self._setup, job, scratch)

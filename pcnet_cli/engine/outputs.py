@@ -69,11 +69,21 @@ class Job:
             pass  # what cannot be read has no stamp
         return False
 
+    def lacked_neighbours(self) -> bool:
+        """Whether the output, which is up to date, was made with less context than there is now."""
+        stamp = open_scan(self.target).stamp or ""
+        return int(stamp.rpartition(" ")[2]) < sum(scan.count for scan in self.neighbours)
+
     def is_needed(self, weights: Iterable[str]) -> bool:
         """False if one of these weights made the output. Refuses if something else did, unless it may be replaced."""
         if self.is_up_to_date(weights):
             return False
         if self.target.exists() and not self.options.overwrite:
+            try:
+                self.target.open("rb").close()
+            except OSError as error:  # it may be up to date and corrected by hand: --overwrite would be bad advice
+                remedy = "Close it, or check its rights."
+                raise InputError(f"Cannot read {self.target}: {error.strerror}. {remedy}") from error
             cause = " and was not made from this input, model and options" * (self.target.suffix.lower() in STAMPED)
             raise InputError(f"{self.target} exists{cause}. Give another name, or --overwrite to replace it.")
         return True

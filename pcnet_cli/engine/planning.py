@@ -52,10 +52,11 @@ def _plan(targets: dict[Path, Path], hints: Hints, options: Options, is_one_file
     for path, target in targets.items():
         try:
             plan.jobs.append(Job(open_measurable(path, hints), target, options))
-        except InputError as error:
+        except (InputError, OSError) as error:
             if len(targets) == 1:
                 raise
-            plan.refused.append((path, target, error))
+            cause = f"Cannot read {path}: {error.strerror}. Check its rights." if isinstance(error, OSError) else error
+            plan.refused.append((path, target, InputError(cause)))
     return plan
 
 

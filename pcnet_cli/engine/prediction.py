@@ -97,7 +97,11 @@ def label_file(
     if not job.is_needed([model.digest]):  # it may have been written meanwhile
         return Labelled(source.path, job.target)
     copied, advance = source.decoded_once(alone.folder / RECORDS_FILE), progress("Writing", source.count)
-    write_labelled(copied, job.target, labels, classes, stamp, options.confidence, advance)
+
+    def refuse_if_taken() -> object:
+        return options.overwrite or job.is_needed([model.digest])
+
+    write_labelled(copied, job.target, labels, classes, stamp, options.confidence, advance, refuse_if_taken)
     for file in (alone.folder / RECORDS_FILE, labels.verdicts.path):  # its neighbours need only the rest
         file.unlink(missing_ok=True)
     names = classes.legend

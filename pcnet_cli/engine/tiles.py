@@ -1,6 +1,7 @@
 """Labels many files. One that fails does not stop the rest."""
 
 import logging
+import os
 import shutil
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from pcnet_cli.engine.planning import Plan
 from pcnet_cli.engine.prediction import Announce, Labelled, may_be_needed, note_units, spill_folder
 from pcnet_cli.errors import InputError
 from pcnet_cli.progress import Advance, Progress
+from pcnet_cli.wording import first_few
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,8 @@ def label_tiles(
     files = [_failed(source, target, error) for source, target, error in plan.refused]
     if not plan.jobs:
         return files
-    with scratch_path(plan.jobs[0].target) as scratch:
+    writable = (job.target for job in plan.jobs if os.access(job.target.parent, os.W_OK))
+    with scratch_path(next(writable, plan.jobs[0].target)) as scratch:
         tasks, reach = list[Task](), max(context_of(model.card) for model in models)
         bands, advance = in_bands(plan.jobs, reach, progress), progress("Checking", len(plan.jobs))
         for number, band in enumerate(bands):
@@ -56,6 +59,14 @@ def label_tiles(
                 except InputError as error:
                     files.append(_failed(job.source.path, job.target, error))
                 advance(1)
+        current = {file.target for file in files if not file.error}
+        jobs = (job for band in bands for job in band if job.target in current)
+        if seamed := [str(job.target) for job in jobs if job.lacked_neighbours()]:
+            log.warning(
+                "Labelled before a neighbour was there, so a seam may show: %s. "
+                "--overwrite redoes those, but undoes corrections by hand in any tile.",
+                first_few(seamed, 3),
+            )
         if tasks:
             with closing(hire(models)) as crew:
                 files += _label(tasks, crew, announce, progress)

@@ -126,6 +126,7 @@ def write_labelled(
     stamp: str,
     confidence: bool = True,
     on_progress: Advance = lambda points: None,
+    before_naming: Callable[[], object] = lambda: None,
 ) -> None:
     """Write the source plus labels, in the format of the target's extension. On failure the target is untouched."""
     if len(prediction) != source.count:
@@ -134,6 +135,8 @@ def write_labelled(
     write = _load(str(_format_of(target).writer))
     with replacing(target) as temporary, temporary.open("wb") as stream:
         write(Labelling(source, prediction, classes, stamp, confidence, on_progress), stream)
+        source.require_unchanged()
+        before_naming()
 
 
 def _joined(scan: Scan) -> Cloud:

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import logging
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -39,8 +40,13 @@ def scans_named(given: Path, hints: Hints = NO_HINTS) -> dict[Path, Path]:
 def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """In order, hidden ones aside. Links are followed, since people build splits from them, but never in a circle."""
     if (real := folder.resolve()) not in above:
-        for path in sorted(folder.glob("[!.]*"), key=str):  # Windows would sort paths without their letter case
-            yield from files_below(path, (*above, real)) if path.is_dir() else [path]
+        try:
+            paths = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
+        except PermissionError as error:
+            log.warning("Left out the folder %s: %s. Check its rights.", folder, error.strerror)
+            return
+        for path in paths:
+            yield from files_below(path, (*above, real)) if os.path.isdir(path) else [path]  # noqa: PTH112
 
 
 def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints) -> list[Path]:

@@ -46,6 +46,7 @@ class Scan(ABC):
         self.path, self.hints = path, hints
         self.names: dict[int, str] = {}
         with self.reading():
+            self._first_state = self._state()
             stated_units = self.read_header()
         if hints.columns and not self.takes_columns:
             log.warning("%s names its own fields, so --columns is not used for it.", path)
@@ -90,6 +91,7 @@ class Scan(ABC):
                 if self.units != METRES:
                     cloud.xyz[:] *= (xy, xy, z)
             yield cloud
+        self.require_unchanged()
 
     def decoded_once(self, copy: Path) -> Self:
         """The same scan. If its format is slow to decode, it leaves a plain copy to read the next time."""
@@ -144,6 +146,15 @@ class Scan(ABC):
                 f"{self.path} is in degrees ({self.crs or 'longitude and latitude'}), and pcnet needs lengths. "
                 "Reproject it first, for example to its UTM zone."
             )
+
+    def require_unchanged(self) -> None:
+        """Its header may have been read hours ago."""
+        with self.reading():
+            if self._state() != self._first_state:
+                raise InputError(f"{self.path} changed while pcnet was using it. Repeat the command.")
+
+    def _state(self) -> tuple[int, int]:
+        return (status := self.path.stat()).st_size, status.st_mtime_ns
 
     def damaged(self, cause: str) -> InputError:
         return InputError(f"{self.path} is cut short or damaged ({cause}). Copy or export it again.")

@@ -15,6 +15,7 @@ from pcnet_cli.datasets import footprints, lows
 from pcnet_cli.datasets.columns import Column
 from pcnet_cli.engine import forecast, prediction, tiler
 from pcnet_cli.formats import scan as scan_module
+from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las import LasScan
 from tests.scenes import write_scene
 from tests.surveys import agreement, quarters, write_tiles
@@ -155,6 +156,7 @@ def test_bad_tiles_are_listed_and_the_rest_labelled_and_running_again_finishes_t
     (OUT / "t_0_1.laz").rmdir()
     done = pcnet("predict", TILES, "-o", OUT, "--json")
     assert done.status == 0 and names(done.json()["up_to_date"]) == ["t_0_0", "t_1_0"]
+    assert "a seam may show" in done.err
     # Only these two were labelled without one of their neighbours.
     assert names(pcnet("predict", TILES, "-o", OUT, "--overwrite", "--json").json()["written"]) == ["t_0_0", "t_1_0"]
     assert agreement(OUT, tiles, survey[1]) > 0.9999
@@ -244,3 +246,24 @@ def test_keep_needs_labels_and_an_output_that_can_hold_them(pcnet, survey):
     assert "cannot hold class code 300" in pcnet("predict", "own.txt", "-o", "out.las", "--keep", 300, "--force").err
     pcnet("predict", "own.txt", "-o", "out.ply", "--keep", 300, "--force")
     assert set(plyfile.PlyData.read("out.ply")["vertex"]["scalar_classification"]) == {300}
+
+
+def test_a_tile_that_is_replaced_meanwhile_is_not_read_by_its_old_header(pcnet, survey, tiles, monkeypatch):
+    def replace_tile(*_):
+        survey[0].write(TILES / "t_1_1.laz")
+
+    monkeypatch.setattr("pcnet_cli.engine.tiles.note_units", replace_tile)
+    assert "changed" in pcnet("predict", TILES, "-o", OUT, "--json").json()["failed"][str(TILES / "t_1_1.laz")]
+    assert not (OUT / "t_1_1.laz").exists()
+
+
+def test_a_file_that_appears_during_the_writing_is_not_replaced(pcnet, tiles, monkeypatch):
+    paired_with, target = Labelling.paired_with, Path("out.laz")
+
+    def intruding(job, chunks):
+        target.write_text("another's")
+        return paired_with(job, chunks)
+
+    monkeypatch.setattr(Labelling, "paired_with", intruding)
+    assert pcnet("predict", TILES / "t_0_0.laz", "-o", target).status == 1
+    assert target.read_text() == "another's"

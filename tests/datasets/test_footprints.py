@@ -67,3 +67,7 @@ def test_a_wide_survey_is_taken_in_bands_along_its_length_row_by_row(monkeypatch
     bands = list(Layout([tile(str(place), 100 * place[0], 100 * place[1]) for place in places]).bands())
     expected = [[(x, y) for x in range(9) for y in rows] for rows in (range(4), range(4, 6))]
     assert [[places[one] for one in band] for band in bands] == expected
+
+
+def test_a_tile_at_the_edge_that_is_mostly_margin_is_a_neighbour():
+    assert pairs(tile("a", 0, margin=10), Footprint(PurePosixPath("b"), "A", (90, -10, 115, 110), 30_000)) == {"a b"}
