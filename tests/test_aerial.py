@@ -118,15 +118,9 @@ def test_it_refuses_a_room(pcnet):
     assert done.status == 1 and "a room or an object" in done.err
 
 
-@pytest.mark.parametrize("size", [0.5, 500])
-def test_it_refuses_a_mesh_of_few_vertices_but_not_a_few_points_of_a_survey(pcnet, tmp_path, size):
-    corners = size * np.eye(4, 3)
-    (tmp_path / "a.obj").write_text("".join(f"v {x} {y} {z}\n" for x, y, z in corners) + "f 1 2 3\nf 1 2 4\n")
-    done = pcnet("predict", "a.obj", "-o", "a.ply")
-    assert done.status == 1 and "a room or an object" in done.err
-    assert pcnet("predict", "a.obj", "-o", "a.ply", "--force").status == 0
-    np.savetxt(tmp_path / "b.xyz", corners + np.array([500_000, 5_400_000, 0]))
-    assert pcnet("predict", "b.xyz", "-o", "b.ply").status == 0
+@pytest.mark.parametrize("count", [1, 3, 50])
+def test_a_few_points_are_all_labelled_wherever_they_lie(aerial, count):
+    assert aerial.predict(np.random.default_rng(0).random((count, 3)) * 30).confidence.min() > 0
 
 
 @pytest.mark.parametrize("votes", [1, 2])

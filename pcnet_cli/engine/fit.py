@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 LARGEST_SHAPE = 50
 """In metres."""
-FEWEST_CORNERS = 4
 
 
 def misfit(card: Card, survey: Survey) -> str | None:
@@ -29,10 +28,7 @@ def misfit(card: Card, survey: Survey) -> str | None:
     if missing := [name for name in card.sampling.required if name not in survey.features]:
         return f"the model needs {' and '.join(missing)}, which the scan lacks"
     if survey.spacing is None:
-        is_solid = survey.points >= FEWEST_CORNERS
-        if not is_solid or _knows_rooms(card) or _is_placed(survey.extent, survey.low, survey.asprs):
-            return None
-        return "it has only a few distinct points, and no place on a map. It may be a room or an object"
+        return None
     known = card.trained_on
     sparser = survey.spacing / known.spacing
     is_far_wider = survey.extent > 4 * known.extent
@@ -61,7 +57,8 @@ def context_of(card: Card) -> float:
 
 def shape_misfit(card: Card, extent: float, place: Sequence[float], is_las: bool) -> str | None:
     """A shape may have any scale, so only a file that is placed in the world can tell that it is too wide for one."""
-    if _is_placed(extent, place, is_las) and extent > max(LARGEST_SHAPE, 4 * card.trained_on.extent):
+    is_placed = is_las or max(map(abs, place)) > 100 * extent
+    if is_placed and extent > max(LARGEST_SHAPE, 4 * card.trained_on.extent):
         return f"it is a survey {_rounded(extent)} m wide, and the model knows single shapes"
     return None
 
@@ -76,10 +73,6 @@ def warn_if_unfamiliar(card: Card, sampling: Sampling, scan: StoredScan, name: s
             "%s is %.1f m high, so it is taken as one storey of the usual %.1f m. Label several storeys one by one.",
             *(name, height, sampling.rooms[1]),
         )
-
-
-def _is_placed(extent: float, place: Sequence[float], is_las: bool) -> bool:
-    return is_las or max(map(abs, place)) > 100 * extent
 
 
 def _knows_rooms(card: Card) -> bool:
