@@ -25,7 +25,7 @@ TALLEST = 2**13
 
 @dataclass(frozen=True)
 class Block:
-    """N points for a network, from a block's core and halo, and the M points of the scan that lie in the core."""
+    """N points for a network, from a block's core and halo, and the M points that lie in the core."""
 
     points: Tensor
     """(N, 3) float32, in metres from the core's corner and floor."""
@@ -62,8 +62,8 @@ def blocks_of(
 ) -> list[Block]:
     """Uses up the patch. With a variation, which is for training, one of a column's cubes is drawn."""
     excerpt, xyz, halo = patch.excerpt, patch.xyz, sampling.halo / sampling.core
-    in_core = within(xyz, 0) & (patch.rows < excerpt.own)
-    if not in_core.any():
+    in_core = within(xyz, 0)
+    if not (in_core & (patch.rows < excerpt.own)).any():
         return []
     in_window = within(xyz, halo)
     floor = (0 if sampling.height or sampling.cubes else floor_of(xyz[2, in_window])) - NUDGE / sampling.core

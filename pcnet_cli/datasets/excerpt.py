@@ -24,6 +24,7 @@ class Excerpt:
     def __init__(self, scan: StoredScan, spans: Array, *borrowed: tuple[StoredScan, Array]) -> None:
         self.scan, self.spans, self.own = scan, spans, length_of(spans)
         self._pieces, self._columns = [(scan, spans), *borrowed], dict[str, Array]()
+        self._repeating: set[int] = set()
         self._edges = np.cumsum([0, *(length_of(spans) for _, spans in self._pieces)]).tolist()
 
     @classmethod
@@ -53,9 +54,16 @@ class Excerpt:
             for code in noise:
                 if scan.survey.asprs and code in scan.survey.codes:
                     wanted[rows] &= self["codes"][rows] != code
-        for repeated in self._repeats():
+        for piece, repeated in self._repeats():
             wanted[repeated] = False
+            self._repeating.add(piece)
         return np.arange(len(wanted)) if wanted.all() else np.flatnonzero(wanted)
+
+    def borrowed(self) -> Iterator[tuple["Excerpt", slice]]:
+        """Each neighbour's points alone, and their rows here. One that has lost repeated points is left out."""
+        for piece, (_, rows) in enumerate(self._places()):
+            if piece and piece not in self._repeating:
+                yield Excerpt(*self._pieces[piece]), rows
 
     def forget(self) -> None:
         """Free what has been read."""
@@ -68,14 +76,17 @@ class Excerpt:
         for (scan, _), edges in zip(self._pieces, itertools.pairwise(self._edges), strict=True):
             yield scan, slice(*edges)
 
-    def _repeats(self) -> Iterator[Array]:
-        """Tiles are often cut with a margin, whose points are in both."""
-        for (first, earlier), (second, later) in itertools.combinations(self._places(), 2):
-            low = np.maximum(first.survey.low, second.survey.low)[:2] - SAME_PLACE
-            high = np.minimum(first.survey.high, second.survey.high)[:2] + SAME_PLACE
-            if (low <= high).all():
-                known, rows = (self._between(low, high, place) for place in (earlier, later))
-                yield rows[np.isin(self._fingerprints(rows), self._fingerprints(known))]
+    def _repeats(self) -> Iterator[tuple[int, Array]]:
+        """Tiles are often cut with a margin, whose points are in both. Gives a piece, and rows that an earlier has."""
+        if len(self._pieces) == 1:
+            return
+        scans, places = zip(*self._places(), strict=True)
+        lows, highs = np.array([(scan.survey.low[:2], scan.survey.high[:2]) for scan in scans]).swapaxes(0, 1)
+        low, high = np.maximum(lows[:, None], lows) - SAME_PLACE, np.minimum(highs[:, None], highs) + SAME_PLACE
+        for pair in zip(*np.triu((low <= high).all(2), 1).nonzero(), strict=True):
+            known, rows = (self._between(low[pair], high[pair], places[piece]) for piece in pair)
+            if len(repeated := rows[np.isin(self._fingerprints(rows), self._fingerprints(known))]):
+                yield int(pair[1]), repeated
 
     def _between(self, low: Array, high: Array, rows: slice) -> Array:
         x, y = self["x"][rows], self["y"][rows]

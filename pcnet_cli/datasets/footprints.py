@@ -16,6 +16,8 @@ DEEPEST_OVERLAP = 0.35
 WIDEST_GAP = 0.1
 """Between tiles that adjoin, as shares of the smaller one's side."""
 NARROWEST_BAND, POINTS_PER_ROW = 4, 50_000_000
+PATCH = 400
+"""Tiles within so many metres are taken one after the other, as they share blocks."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class Layout:
             places = ((centres - centres.min(0)) / side).round()
             across, along = places.T[np.ptp(places, axis=0).argsort()]
             bands = across // max(NARROWEST_BAND, POINTS_PER_ROW // np.median(self.points[tiles]))
-            order = np.lexsort((across, along))
+            together = max(1, PATCH // side.max())
+            order = np.lexsort((across, along, across // together, along // together))
             yield from (tiles[order][bands[order] == band].tolist() for band in np.unique(bands))
 
     @cached_property

@@ -162,10 +162,8 @@ def _spill(scan: Scan, folder: Path, progress: Progress) -> Spill:
 def _with_kept(classes: Classes, keep: tuple[int, ...], spill: Spill) -> Classes:
     survey = spill.scan.survey
     kept = {code: survey.names.get(code) or name_of_code(code, survey.asprs) for code in keep if code in survey.codes}
-    if not (new := {code: name for code, name in kept.items() if code not in classes.legend}):
-        return classes
-    legend = classes.legend | new
-    return Classes(tuple(legend.values()), tuple(zip(legend)))
+    new = {code: name for code, name in kept.items() if code not in classes.legend}
+    return Classes.of_legend(classes.legend | new) if new else classes
 
 
 def _counted(labels: Labels, source: Scan, counts: Counter[int]) -> Iterator[Array]:

@@ -16,7 +16,7 @@ from pcnet_cli.datasets.shape import Shape
 from pcnet_cli.datasets.shape_batches import View, batch_of
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.engine.forward import logits_of
-from pcnet_cli.engine.tiler import Scored
+from pcnet_cli.engine.scored import Scored
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import ShapeSampling
 from pcnet_cli.workers import run_ahead

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pcnet_cli.cloud import UNLABELLED, Array, Cloud, Prediction
 from pcnet_cli.datasets.columns import Column
 from pcnet_cli.datasets.store import Entry, StoredScan, StoreWriter, open_columns
-from pcnet_cli.engine.tiler import Scored
+from pcnet_cli.engine.scored import Scored
 
 CONTENTS_FILE, GIVEN_FILE = "contents.json", "given.bin"
 CODE = np.dtype(np.int32)

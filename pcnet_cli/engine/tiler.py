@@ -3,8 +3,8 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.forward import logits_of
 from pcnet_cli.engine.refinement import Refinement
+from pcnet_cli.engine.scored import Scored, SharedBlocks
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling
 from pcnet_cli.progress import Advance
@@ -33,36 +34,6 @@ CROWDED, FEWEST_VOXELS = 750_000, 128
 """To bound memory, a block of more points is quartered, down to this many voxels a side."""
 
 
-@dataclass
-class Scored:
-    """The class probabilities of the M points in one block."""
-
-    excerpt: Excerpt
-    rows: Array
-    """(M,) in the excerpt."""
-    probabilities: Array
-    """(N, classes)"""
-    owners: Array | slice
-    """(M,): which of the N speaks for each."""
-    refinement: Refinement | None = None
-    """Of the N."""
-
-    @cached_property
-    def winners(self) -> tuple[Array, Array]:
-        """The likeliest class of each of the N, and its probability. NumPy's argmax is slow across a few classes."""
-        highest = self.probabilities.max(1)
-        classes = np.zeros(len(highest), np.uint8)
-        for index in range(1, self.probabilities.shape[1]):
-            classes = np.maximum(classes, (self.probabilities[:, index] == highest) * np.uint8(index))
-        return classes, highest
-
-    def best(self, codes: Array) -> tuple[Array, Array]:
-        """Each point's code, given those of the classes, and the probability of its class."""
-        classes, highest = self.winners
-        found = self.refinement.applied_to(codes.take(classes)) if self.refinement else codes.take(classes)
-        return found[self.owners], highest[self.owners]
-
-
 @dataclass(frozen=True)
 class Tiler:
     network: Network
@@ -72,6 +43,7 @@ class Tiler:
     bfloat16: bool
     device: torch.device
     refines: bool
+    _shared: SharedBlocks = field(default_factory=SharedBlocks)
 
     def score(
         self,
@@ -83,7 +55,7 @@ class Tiler:
     ) -> Iterator[Scored]:
         """Every point but noise, once. `advance` hears of every vote, and `on_first` of the first of several."""
         if votes == 1:
-            for scored in self.score_places(scan, self._places(scan)):
+            for scored in self._score_grid(scan, (0, 0)):
                 yield scored
                 advance(len(scored.rows))
             return
@@ -91,7 +63,7 @@ class Tiler:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             sums = Column.zeros(Path(folder, "votes"), np.dtype((np.float32, (len(self.classes),))), last - first)
             for vote in range(votes):
-                for scored in self.score_places(scan, self._places(scan, _shift_of(vote))):
+                for scored in self._score_grid(scan, _shift_of(vote)):
                     if on_first and vote == 0:
                         on_first(scored)
                     totals = sums.read(spans := scored.excerpt.spans - first)
@@ -107,13 +79,16 @@ class Tiler:
         for batch in run_ahead(partial(self._score_batch, scan), self._batches(places), torch.get_num_threads()):
             yield from batch
 
-    def _places(self, scan: StoredScan, shift: tuple[float, float] = (0, 0)) -> dict[Place, int]:
-        """With the neighbours' points counted too, so that a crowded block is divided as in the whole survey."""
-        core = self.sampling.core
-        return {
-            place: _count(scan, place, core) if scan.neighbours_near(*place.centre(core), core / 2) else own
-            for place, own in occupied(scan, core, shift).items()
-        }
+    def _score_grid(self, scan: StoredScan, shift: tuple[float, float]) -> Iterator[Scored]:
+        core, places = self.sampling.core, dict[Place, int]()
+        for place, count in occupied(scan, core, shift).items():
+            if not scan.neighbours_near(*place.centre(core), core / 2):
+                places[place] = count
+            elif scored := self._shared.take(scan, place):
+                yield scored
+            else:  # a crowded block must be divided as in the whole survey
+                places[place] = _count(scan, place, core)
+        yield from map(self._shared.own_part, self.score_places(scan, places))
 
     def _batches(self, places: dict[Place, int]) -> Iterator[tuple[Sampling, list[Place]]]:
         sampling, batch, points = self.sampling, list[Place](), 0.0
@@ -131,17 +106,19 @@ class Tiler:
     @torch.inference_mode()
     def _score_batch(self, scan: StoredScan, job: tuple[Sampling, list[Place]]) -> list[Scored]:
         sampling, places = job
-        cut = (cut_blocks(scan, place, sampling, self.classes.noise_codes) for place in places)
-        if not (blocks := [block for column in cut for block in column]):
+        noise = self.classes.noise_codes
+        if not (cut := [(place, block) for place in places for block in cut_blocks(scan, place, sampling, noise)]):
             return []
+        blocks = [block for _, block in cut]
         batch = Batch.pack([block.points for block in blocks], [block.features for block in blocks], self.device)
         logits = logits_of(self.network, batch, self.network.structure(batch), self.bfloat16)
         probabilities = logits.T.contiguous().softmax(0).cpu()  # a few classes would not fill a vector register
         by_block = probabilities.split([len(block.points) for block in blocks], dim=1)
-        return [self._scored(block, own.numpy().T, sampling) for block, own in zip(blocks, by_block, strict=True)]
+        return [self._scored(*found, own.numpy().T, sampling) for found, own in zip(cut, by_block, strict=True)]
 
-    def _scored(self, block: Block, probabilities: Array, sampling: Sampling) -> Scored:
+    def _scored(self, place: Place, block: Block, probabilities: Array, sampling: Sampling) -> Scored:
         scored = Scored(block.excerpt, block.rows, probabilities, block.owners())
+        scored.place = place if sampling.core == self.sampling.core else None
         if not self.refines:
             return scored
         codes = self.classes.written_codes.take(scored.winners[0])

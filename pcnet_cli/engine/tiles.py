@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Task:
+class Assignment:
     job: Job
     scratch: Path
     """Its band's. A tile beside a band is read again for it, so that scratch does not grow with the survey."""
@@ -47,13 +47,13 @@ def label_tiles(
         return files
     writable = (job.target for job in plan.jobs if os.access(job.target.parent, os.W_OK))
     with scratch_path(next(writable, plan.jobs[0].target)) as scratch:
-        tasks, reach = list[Task](), max(context_of(model.card) for model in models)
+        tasks, reach = list[Assignment](), max(context_of(model.card) for model in models)
         bands, advance = in_bands(plan.jobs, reach, progress), progress("Checking", len(plan.jobs))
         for number, band in enumerate(bands):
             for job in band:
                 try:
                     if may_be_needed(models, job):
-                        tasks.append(Task(job, scratch / str(number)))
+                        tasks.append(Assignment(job, scratch / str(number)))
                     else:
                         files.append(Labelled(job.source.path, job.target))
                 except InputError as error:
@@ -73,7 +73,7 @@ def label_tiles(
     return sorted(files, key=lambda file: file.source)
 
 
-def _label(tasks: list[Task], crew: Crew, announce: Announce, progress: Progress) -> Iterator[Labelled]:
+def _label(tasks: list[Assignment], crew: Crew, announce: Announce, progress: Progress) -> Iterator[Labelled]:
     jobs = [task.job for task in tasks]
     model = likely_model(crew.models, jobs)
     announce(f"Labelling {f'{len(jobs):,} scans' if len(jobs) > 1 else jobs[0].source.path}", model)
@@ -85,13 +85,13 @@ def _label(tasks: list[Task], crew: Crew, announce: Announce, progress: Progress
         if file.model in unannounced:
             announce(f"Labelled {file.source}", unannounced.pop(file.model))
         if not file.error:
-            log.info("%d of %d: %s", done, len(tasks), file.target)
+            log.info("%d of %d: %s%s", done, len(tasks), file.target, "" if file.model else " is up to date")
         yield file
 
 
-def _outcomes(tasks: list[Task], crew: Crew, advance: Advance) -> Iterator[Labelled]:
+def _outcomes(tasks: list[Assignment], crew: Crew, advance: Advance) -> Iterator[Labelled]:
     """A spill is removed as soon as the last task that needs it has ended."""
-    waiting, running = deque(tasks), dict[Future[Labelled], Task]()
+    waiting, running = deque(tasks), dict[Future[Labelled], Assignment]()
     users = Counter(folder for task in tasks for folder in task.spills)
     while waiting or running:
         for _ in range(min(len(waiting), crew.at_once - len(running))):
@@ -108,7 +108,7 @@ def _outcomes(tasks: list[Task], crew: Crew, advance: Advance) -> Iterator[Label
             yield _failed(task.job.source.path, task.job.target, error) if error else future.result()
 
 
-def _peak_scratch(tasks: list[Task], at_once: int) -> int:
+def _peak_scratch(tasks: list[Assignment], at_once: int) -> int:
     last = {folder: turn + at_once for turn, task in enumerate(tasks) for folder in task.spills}
     live, peak = dict[Path, int](), 0
     for turn, task in enumerate(tasks):

@@ -18,9 +18,7 @@ def carried_rows(job: Labelling) -> Iterator[Array]:
     """Each chunk as a structured array, x, y and z first. The fields that pcnet knows have its own names."""
     scan = job.source
     if not isinstance(scan, TableScan):
-        log.info(
-            "Of the fields of %s, this output keeps colour, returns and intensity. LAS and LAZ keep all.", scan.path
-        )
+        log.info("Of the input's fields, this format keeps colour, returns and intensity. LAS and LAZ keep all.")
         yield from map(_rows_of_cloud, scan.chunks_in_file_units())
         return
     fields = {name: field for field, name in scan.property_of.items() if field != LABELS}

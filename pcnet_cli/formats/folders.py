@@ -1,7 +1,6 @@
 """Finding the scans in a folder."""
 
 import glob
-import itertools
 import logging
 import os
 from collections.abc import Iterable, Iterator
@@ -28,7 +27,7 @@ def scans_named(given: Path, hints: Hints = NO_HINTS) -> dict[Path, Path]:
     if given.exists() or glob.escape(str(given)) == str(given):
         folder, paths = given if given.is_dir() else given.parent, find_scans(given, hints)
     else:
-        folder = Path(*itertools.takewhile(lambda part: glob.escape(part) == part, given.parts))
+        folder = next(filter(Path.is_dir, given.parents), Path(given.anchor))
         names = glob.glob(str(given.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207 - none hidden
         if not (matches := sorted(folder / name for name in names)):
             raise InputError(f"{given} does not exist, and no file matches it. Check the path.")

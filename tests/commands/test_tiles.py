@@ -41,6 +41,13 @@ def test_tiles_get_the_labels_of_the_whole_survey(pcnet, survey, cut):
     assert sorted(path.stem for path in OUT.iterdir()) == list(tiles)
 
 
+def test_a_block_is_labelled_once_however_many_tiles_share_it(pcnet, survey, tiles, monkeypatch):
+    places, cut_blocks = [], tiler.cut_blocks
+    monkeypatch.setattr(tiler, "cut_blocks", lambda *words: places.append(words[1]) or cut_blocks(*words))
+    pcnet("predict", TILES, "-o", OUT)
+    assert len(places) == len(np.unique(survey[0].xyz[:, :2] // 100, axis=0)) == 4
+
+
 def test_a_tile_alone_does_not(pcnet, survey, tiles):
     for name in tiles:
         pcnet("predict", TILES / f"{name}.laz", "-o", f"{OUT}/")
@@ -223,6 +230,8 @@ def test_a_pattern_keeps_the_folders_below_its_first_wildcard(pcnet, tiles):
     shutil.move(TILES / "t_0_1.laz", TILES / "more")
     written = pcnet("predict", TILES / "**" / "t_0_?.laz", "-o", OUT, "--json").json()["written"]
     assert written == [str(OUT / "more" / "t_0_1.laz"), str(OUT / "t_0_0.laz")]
+    TILES.rename("odd [1]")
+    assert pcnet("predict", Path("odd [1]", "t_1*.laz"), "-o", OUT).status == 0 and len(list(OUT.glob("*.laz"))) == 3
     assert "no file matches" in pcnet("predict", TILES / "*.las", "-o", OUT).err
 
 

@@ -64,7 +64,7 @@ def test_a_merged_copy_does_not_part_the_tiles():
 def test_a_wide_survey_is_taken_in_bands_along_its_length_row_by_row(monkeypatch):
     monkeypatch.setattr(footprints, "POINTS_PER_ROW", 1)
     places = [(x, y) for y in range(6) for x in range(9)]
-    bands = list(Layout([tile(str(place), 100 * place[0], 100 * place[1]) for place in places]).bands())
+    bands = list(Layout([tile(f"{x} {y}", 500 * x, 500 * y, side=500) for x, y in places]).bands())
     expected = [[(x, y) for x in range(9) for y in rows] for rows in (range(4), range(4, 6))]
     assert [[places[one] for one in band] for band in bands] == expected
 
