@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+import torch.distributed.nn  # imported after the group is made, it would keep gloo's threads alive, to abort at exit
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
