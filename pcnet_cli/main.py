@@ -25,7 +25,6 @@ app.command("eval", cls=Command)(evaluate.evaluate)
 app.command(cls=Command)(bench_neighbors.bench_neighbors)
 
 log = logging.getLogger("pcnet_cli")
-log.addHandler(display.NoticeHandler())
 log.setLevel(logging.INFO)
 
 
@@ -53,6 +52,7 @@ def pcnet(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    log.handlers = [display.NoticeHandler()]
     try:
         # On Windows, Typer would expand wildcards even within quotes, and so spoil --test and the patterns of predict.
         app(arguments, prog_name="pcnet", windows_expand_args=False)

@@ -76,9 +76,17 @@ class Pulse:
 
 
 class NoticeHandler(logging.Handler):
+    """Says each thing once, however many files give cause."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix, style = LEVELS.get(record.levelno, ("", "dim"))
-        say(prefix + record.getMessage(), style)
+        if (message := prefix + record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message, style)
 
 
 def say(message: str, style: str | None = None) -> None:

@@ -22,7 +22,7 @@ from pcnet_cli.commands.options import (
     Workdir,
     start_device,
 )
-from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
+from pcnet_cli.workspace import BUNDLED, DEFAULT_WORKDIR, MODEL_FILE, Workspace
 
 if TYPE_CHECKING:
     from pcnet_cli.engine.model import Model
@@ -99,6 +99,9 @@ def predict(
       pcnet predict tiles/ -o labelled/ --keep 9,17
       pcnet predict chair.off
     """
+    workspace = Workspace(workdir)
+    if output is None and (model == BUNDLED or not (model or workspace.runs.holding(MODEL_FILE))):
+        raise _needs_output(BUNDLED)  # known without waiting for torch
     kept, chosen = _codes(keep), start_device("cpu" if scheduler else device, threads)
     from pcnet_cli.engine import choice, planning, prediction, tiles
     from pcnet_cli.engine.cluster import Cluster
@@ -116,7 +119,7 @@ def predict(
 
     hints = Hints.parse(units, up, columns, label_field)
     options = Options(votes, not no_confidence, overwrite, force, category, kept)
-    models = choice.suited(choice.candidate_models(Workspace(workdir), model, chosen), inputs, output, category)
+    models = choice.suited(choice.candidate_models(workspace, model, chosen), inputs, output, category)
     if category is not None:
         models[0].category_named(category)
     if models[0].card.task == "classification":
@@ -125,9 +128,7 @@ def predict(
         _classify(inputs, Path(output) if output else None, hints, models[0], options, announce, as_json)
         return
     if output is None:
-        raise typer.BadParameter(
-            f"{models[0].name} labels points. Name a file for them: -o labelled.laz", param_hint="-o"
-        )
+        raise _needs_output(models[0].name)
     if scheduler:  # its workers start in other folders
         inputs, output = [path.absolute() for path in inputs], os.path.join(Path.cwd(), output)  # noqa: PTH118
     plan = planning.plan_jobs(inputs, output, f".{file_format}" if file_format else None, hints, options)
@@ -138,6 +139,10 @@ def predict(
             crew = partial(Cluster, scheduler, device, threads) if scheduler else Local
             files = tiles.label_tiles(plan, models, crew, announce, stages)
     _show_summary(prediction.summary(files), up, as_json)
+
+
+def _needs_output(model: str) -> typer.BadParameter:
+    return typer.BadParameter(f"{model} labels points. Name a file for them: -o labelled.laz", param_hint="-o")
 
 
 def _codes(text: str | None) -> tuple[int, ...]:
