@@ -14,8 +14,6 @@ from pcnet_cli.workspace import WORKDIR_VARIABLE
 if TYPE_CHECKING:
     import torch
 
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
-
 general = partial(typer.Option, rich_help_panel=GENERAL)
 reading = partial(typer.Option, rich_help_panel=READING)
 
@@ -65,19 +63,9 @@ def limit_threads(threads: int | None) -> None:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads)))
 
 
-def _reuse_freed_memory() -> None:
-    """Each layer's result would otherwise be fresh pages, which the system must first clear."""
-    import ctypes
-    import platform
-
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((M_MMAP_MAX, 0), (M_ARENA_MAX, 1), (M_TRIM_THRESHOLD, 2**29)):
-            ctypes.CDLL(None).mallopt(option, value)
-
-
 def start_device(name: str, threads: int | None) -> "torch.device":
     limit_threads(threads)
-    _reuse_freed_memory()
-    from pcnet_cli.engine.devices import choose_device
+    from pcnet_cli.engine.devices import choose_device, reuse_freed_memory
 
+    reuse_freed_memory()
     return choose_device(name)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from pcnet_cli.engine.crew import TILES_PER_PROCESS
-from pcnet_cli.engine.devices import choose_device
+from pcnet_cli.engine.devices import choose_device, reuse_freed_memory
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.outputs import Job
 from pcnet_cli.engine.prediction import COMPUTING, Labelled, label_file
@@ -104,6 +104,7 @@ def _ready(setup: Setup) -> list[Model]:
 
 @lru_cache(1)
 def _models(setup: Setup) -> list[Model]:
+    reuse_freed_memory()  # Dask has its workers hand memory back at once, which halves their speed
     models = []
     for path, digest in setup.models:
         path = path or BUNDLED_MODEL

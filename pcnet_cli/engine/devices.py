@@ -1,6 +1,8 @@
 """Chooses where to compute."""
 
+import ctypes
 import logging
+import platform
 import re
 import shutil
 from importlib import metadata
@@ -11,6 +13,8 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.wording import counted
 
 log = logging.getLogger(__name__)
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -29,6 +33,13 @@ def choose_device(name: str = "auto") -> torch.device:
     if index >= torch.cuda.device_count():
         raise InputError(f"There is no {name}. This machine has cuda:0 to cuda:{torch.cuda.device_count() - 1}.")
     return torch.device("cuda", index)
+
+
+def reuse_freed_memory() -> None:
+    """For the whole process. Each layer's result would otherwise be fresh pages, which the system must first clear."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((M_MMAP_MAX, 0), (M_ARENA_MAX, 1), (M_TRIM_THRESHOLD, 2**29)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def has_gpu() -> bool:
