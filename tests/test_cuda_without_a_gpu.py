@@ -18,7 +18,6 @@ from pcnet_cli.kernels import (
     adjacency,
     bins,
     heights,
-    packing,
     products,
     sampling,
     segments,
@@ -93,18 +92,15 @@ def test_kernel_compiles_for_sm_90_without_doubles_or_spills(kernel, arguments_o
     assert int(re.search(r"Used (\d+) registers", report)[1]) * gpu.grid_of(1, kernel.layout)[1] <= REGISTERS_PER_BLOCK
 
 
-def test_a_launch_hands_the_driver_what_numba_would_and_torchs_stream(monkeypatch):
-    from cuda.core.utils import StridedMemoryView
+def test_a_launch_hands_the_driver_the_tensors_own_memory_and_torchs_stream(monkeypatch):
     from numba.cuda import codegen, dispatcher
 
     from pcnet_cli.kernels.backend import gpu
 
-    points, driver = torch.rand(300, 3, dtype=torch.float64), mock.MagicMock()
-    arguments = [points[1:], points[:1], torch.tensor([0, 299]), points[1:].float()]
-    kernel, driver.LaunchConfig, driver.Stream.from_handle = packing._subtract, dict, "stream {}".format
-    for name in ("_loaded", "driver", "_stream", "_config"):
-        monkeypatch.setattr(gpu, name, getattr(gpu, name).__wrapped__)
-    monkeypatch.setattr(gpu, "core", driver)
+    kernel, tensors, driver = segments._invert, [torch.arange(300), torch.arange(300)], mock.MagicMock()
+    monkeypatch.setattr(gpu, "_compiled", gpu._compiled.__wrapped__)
+    monkeypatch.setattr(gpu, "driver", gpu.driver.__wrapped__)
+    monkeypatch.setattr(gpu, "_stream", lambda handle: f"stream {handle}")
     monkeypatch.setattr(torch.cuda, "device", mock.MagicMock())
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: mock.Mock(cuda_stream=7))
     monkeypatch.setattr(dispatcher.CUDADispatcher, "enable_caching", lambda self: None)
@@ -114,14 +110,10 @@ def test_a_launch_hands_the_driver_what_numba_would_and_torchs_stream(monkeypatc
     monkeypatch.setattr(dispatcher, "launch", driver.launch)
     monkeypatch.setattr(dispatcher, "LaunchConfig", dict)
 
-    gpu.launch(kernel.body, kernel.layout, 299, arguments, torch.device("cuda", 0))
-    stream, config, _, count, *ours = driver.launch.call_args.args
-    assert (stream, config["grid"], count) == ("stream 7", 3, 299)
-
-    views = tuple(StridedMemoryView.from_dlpack(tensor, stream_ptr=-1) for tensor in arguments)
-    compiled = gpu.driver(kernel.body, kernel.layout).compile(gpu.signature(tuple(map(gpu.kind_of, arguments))))
-    compiled.launch((299, views), 3, 128)
-    assert ours == list(driver.launch.call_args.args[4:]) and points[1:].data_ptr() in ours
+    gpu.launch(kernel.body, kernel.layout, 300, tensors, torch.device("cuda", 0))
+    stream, config, _, count, *arguments = driver.launch.call_args.args
+    assert (stream, config["grid"], count.value) == ("stream 7", (3, 1, 1), 300)
+    assert all(tensor.data_ptr() in arguments for tensor in tensors)
 
 
 def test_the_kernel_tests_pass_in_the_simulator():

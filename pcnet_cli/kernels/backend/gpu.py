@@ -8,7 +8,8 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from cuda import core
+from cuda.core import Stream
+from cuda.core.utils import StridedMemoryView
 from numba import cuda
 
 from pcnet_cli.kernels.backend.cache import cache_name, say_compiling
@@ -28,30 +29,19 @@ if not cuda.config.ENABLE_CUDASIM:
 
 
 # Two threads that load one kernel at the same time corrupt numba-cuda's table of modules.
-_LOADING = threading.Lock()
+_LAUNCHING = threading.Lock()
 
 
 def launch(body: Callable[..., Any], layout: Layout, count: int, arguments: list[Any], device: torch.device) -> None:
-    """Past numba-cuda's dispatcher, which takes longer over its arguments than most kernels run."""
-    with torch.cuda.device(index := device.index):
-        core.Device(index).set_current()  # torch leaves that to a thread's first launch
-        kernel = _loaded(body, layout, tuple(map(kind_of, arguments)), index)
-        stream = _stream(torch.cuda.current_stream(index).cuda_stream)
-        core.launch(stream, _config(count, layout), kernel, count, *parameters(arguments))
-
-
-def parameters(arguments: list[Any]) -> list[Any]:
-    """As Numba lays them out. An array is two unused pointers, its size, item size, address, shape and strides."""
-    flat = list[Any]()
-    for argument in arguments:
-        if isinstance(argument, torch.Tensor):
-            size = argument.element_size()
-            flat += 0, 0, argument.numel(), size, argument.data_ptr(), *argument.shape
-            for stride in argument.stride():
-                flat.append(stride * size)
-        else:
-            flat.append(argument)
-    return flat
+    # A stream of -1 skips DLPack's synchronisation: the kernel queues behind torch's own work.
+    views = tuple(
+        StridedMemoryView.from_dlpack(a, stream_ptr=-1) if isinstance(a, torch.Tensor) else a for a in arguments
+    )
+    with _LAUNCHING, torch.cuda.device(device):
+        stream = _stream(torch.cuda.current_stream(device).cuda_stream)
+        kernel = _compiled(body, layout, tuple(map(kind_of, arguments)))
+        blocks, threads = grid_of(count, layout)
+        kernel.launch((count, views), (blocks, 1, 1), (threads, 1, 1), stream)
 
 
 def kind_of(argument: Any) -> Any:
@@ -67,23 +57,16 @@ def signature(kinds: tuple[Any, ...]) -> tuple[Any, Any]:
 
 
 @functools.cache
-def _loaded(body: Callable[..., Any], layout: Layout, kinds: tuple[Any, ...], device: int) -> Any:
-    with _LOADING:
-        compiled = driver(body, layout).compile(signature(kinds))
-        if driver(body, layout).stats.cache_misses:
-            say_compiling()
-        return compiled.library.get_cufunc().kernel
-
-
-@functools.lru_cache(maxsize=1024)
-def _config(count: int, layout: Layout) -> Any:
-    blocks, threads = grid_of(count, layout)
-    return core.LaunchConfig(grid=blocks, block=threads)
+def _compiled(body: Callable[..., Any], layout: Layout, kinds: tuple[Any, ...]) -> Any:
+    kernel = driver(body, layout).compile(signature(kinds))
+    if driver(body, layout).stats.cache_misses:
+        say_compiling()
+    return kernel
 
 
 @functools.cache
 def _stream(handle: int) -> Any:
-    return core.Stream.from_handle(handle)
+    return Stream.from_handle(handle)
 
 
 def grid_of(count: int, layout: Layout) -> tuple[int, int]:
