@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from pcnet_cli.engine.devices import choose_device
-from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.scoring.evaluation import evaluate, set_exam
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.workspace import DEFAULT_WORKDIR, MODEL_FILE, Workspace
 
 VARIANTS = {

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 
 from pcnet_cli.classes import Classes
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scoring.scores import Confusion
 
 CLASSES = Classes.parse("other=1,7,18 ground=2 vegetation=5,3,4 building=6")
 GROUND = 2

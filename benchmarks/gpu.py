@@ -32,11 +32,11 @@ from pcnet_cli.engine.bench.matches import match
 from pcnet_cli.engine.bench.neighbourhoods import table_4
 from pcnet_cli.engine.bench.problems import Problem
 from pcnet_cli.engine.bench.timing import race
-from pcnet_cli.engine.outputs import Options
-from pcnet_cli.engine.planning import plan_jobs
-from pcnet_cli.engine.prediction import label_alone
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.labelling.outputs import Options
+from pcnet_cli.engine.labelling.planning import plan_jobs
+from pcnet_cli.engine.labelling.prediction import label_alone
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.formats import NO_HINTS, find_scans
 from pcnet_cli.workspace import Workspace
 

@@ -12,7 +12,7 @@ from matplotlib import colormaps, patheffects
 from sklearn.manifold import TSNE
 
 from pcnet_cli import load_model
-from pcnet_cli.engine.evaluation import set_exam
+from pcnet_cli.engine.scoring.evaluation import set_exam
 from pcnet_cli.figures.canvas import picture
 from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 

@@ -9,6 +9,9 @@ Advance = Callable[[int], None]
 Progress = Callable[[str, int], Advance]
 """Called at the start of each stage with its name and its amount of work."""
 
+LABELLING = "Labelling"
+"""The stage that takes most of a prediction, and so stands for a file among many."""
+
 Chunk = TypeVar("Chunk", bound=Sized)
 
 

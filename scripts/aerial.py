@@ -17,13 +17,13 @@ import numpy as np
 from pcnet_cli import read_cloud
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine import runs
 from pcnet_cli.engine.devices import choose_device
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.resumption import resumed_run
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scoring.scores import Confusion
 from pcnet_cli.engine.tensor_files import write_tensors
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.training import runs
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.resumption import resumed_run
 from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, MODEL_FILE, Workspace
 
 STANDING = 100

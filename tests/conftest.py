@@ -16,8 +16,8 @@ from hypothesis import HealthCheck, settings
 
 from pcnet_cli.datasets.prepare import prepare
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.main import main
 from pcnet_cli.workspace import Workspace
 

@@ -25,7 +25,7 @@ from pcnet_cli.workspace import DEFAULT_WORKDIR, Workspace
 if TYPE_CHECKING:
     import torch
 
-    from pcnet_cli.engine.scores import Confusion
+    from pcnet_cli.engine.scoring.scores import Confusion
 
 
 def evaluate(
@@ -80,9 +80,9 @@ def _score_models(
     device: "torch.device",
     as_json: bool,
 ) -> None:
-    from pcnet_cli.engine.evaluation import set_exam
     from pcnet_cli.engine.model import Model
-    from pcnet_cli.engine.report import report_on
+    from pcnet_cli.engine.scoring.evaluation import set_exam
+    from pcnet_cli.engine.scoring.report import report_on
 
     models = [Model(workspace.model(name), device) for name in names]
     exams = [set_exam(workspace, model, data, split.value if split else None) for model in models]
@@ -104,7 +104,7 @@ def _compare_files(
     as_json: bool,
 ) -> None:
     from pcnet_cli.classes import Classes
-    from pcnet_cli.engine.comparison import compare
+    from pcnet_cli.engine.scoring.comparison import compare
     from pcnet_cli.formats import Hints
 
     listed, hints = None if classes is None else Classes.parse(classes), Hints.parse(columns=columns, label_field=field)

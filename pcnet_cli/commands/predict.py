@@ -25,8 +25,8 @@ from pcnet_cli.commands.options import (
 from pcnet_cli.workspace import BUNDLED, DEFAULT_WORKDIR, MODEL_FILE, Workspace
 
 if TYPE_CHECKING:
+    from pcnet_cli.engine.labelling.outputs import Options
     from pcnet_cli.engine.model import Model
-    from pcnet_cli.engine.outputs import Options
     from pcnet_cli.formats import Hints
 
 
@@ -103,11 +103,11 @@ def predict(
     if output is None and (model == BUNDLED or not (model or workspace.runs.holding(MODEL_FILE))):
         raise _needs_output(BUNDLED)  # known without waiting for torch
     kept, chosen = _codes(keep), start_device("cpu" if scheduler else device, threads)
-    from pcnet_cli.engine import choice, planning, prediction, tiles
-    from pcnet_cli.engine.cluster import Cluster
-    from pcnet_cli.engine.crew import Local
     from pcnet_cli.engine.devices import describe_device
-    from pcnet_cli.engine.outputs import Options
+    from pcnet_cli.engine.labelling import choice, planning, prediction, tiles
+    from pcnet_cli.engine.labelling.cluster import Cluster
+    from pcnet_cli.engine.labelling.crew import Local
+    from pcnet_cli.engine.labelling.outputs import Options
     from pcnet_cli.formats import Hints
 
     def announce(doing: str, by: "Model") -> None:
@@ -174,7 +174,7 @@ def _classify(
     announce: Callable[[str, "Model"], None],
     as_json: bool,
 ) -> None:
-    from pcnet_cli.engine import classification
+    from pcnet_cli.engine.labelling import classification
 
     paths = classification.find_shapes(inputs, hints, table, options.overwrite)
     announce(f"Classifying {paths[0] if len(paths) == 1 else f'{len(paths):,} shapes'}", model)

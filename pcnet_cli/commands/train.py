@@ -13,9 +13,9 @@ from pcnet_cli.commands.options import Device, Json, TestFiles, Threads, Workdir
 from pcnet_cli.workspace import CURVES_FILE, DEFAULT_WORKDIR, METRICS_FILE, MODEL_FILE, Workspace
 
 if TYPE_CHECKING:
-    from pcnet_cli.engine.pace import Status
-    from pcnet_cli.engine.runs import Request
-    from pcnet_cli.engine.team import Team
+    from pcnet_cli.engine.training.pace import Status
+    from pcnet_cli.engine.training.runs import Request
+    from pcnet_cli.engine.training.team import Team
 
 
 class RecipeName(StrEnum):
@@ -59,8 +59,8 @@ def train(
     """
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # with huge pages, torch spares a step most of its page faults
     chosen = start_device(device, threads)
-    from pcnet_cli.engine.runs import Request
-    from pcnet_cli.engine.team import joined
+    from pcnet_cli.engine.training.runs import Request
+    from pcnet_cli.engine.training.team import joined
 
     request = Request(
         network=network,
@@ -82,9 +82,9 @@ def train(
 
 def _lead(team: "Team", workdir: Path, request: "Request", name: str | None, resume: bool, as_json: bool) -> None:
     from pcnet_cli.engine.devices import describe_device
-    from pcnet_cli.engine.resumption import resumed_run
-    from pcnet_cli.engine.runs import new_run
-    from pcnet_cli.engine.training import Trainer
+    from pcnet_cli.engine.training.loop import Trainer
+    from pcnet_cli.engine.training.resumption import resumed_run
+    from pcnet_cli.engine.training.runs import new_run
     from pcnet_cli.figures.curves import save_curves
 
     run = (resumed_run if resume else new_run)(Workspace(workdir), request, name)
@@ -117,9 +117,9 @@ def _lead(team: "Team", workdir: Path, request: "Request", name: str | None, res
 
 def _follow(team: "Team", workspace: Workspace) -> None:
     """Silently, but for an error of its own."""
-    from pcnet_cli.engine.runs import read_run
-    from pcnet_cli.engine.team import is_break
-    from pcnet_cli.engine.training import Trainer
+    from pcnet_cli.engine.training.loop import Trainer
+    from pcnet_cli.engine.training.runs import read_run
+    from pcnet_cli.engine.training.team import is_break
 
     notices.console.quiet = True
     try:

@@ -23,7 +23,7 @@ from pcnet_cli.errors import InputError
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import ShapeSampling, Task
 from pcnet_cli.nn.layers import for_inference
-from pcnet_cli.progress import Progress, silent
+from pcnet_cli.progress import LABELLING, Progress, silent
 from pcnet_cli.stored import file_digest
 from pcnet_cli.workspace import BUNDLED, BUNDLED_MODEL, DEFAULT_WORKDIR, MODEL_FILE, WORKDIR_VARIABLE, Workspace
 
@@ -118,7 +118,7 @@ class Model:
             log.warning("Points of %s without a finite position get no label: %d.", spill.name, scan.survey.unplaced)
         if isinstance(scorer := self.scorer, Tiler):
             warn_if_unfamiliar(self.card, scorer.sampling, scan, spill.name)
-            blocks = scorer.score(scan, votes, progress("Labelling", votes * scan.entry.rows[1]), spill.folder)
+            blocks = scorer.score(scan, votes, progress(LABELLING, votes * scan.entry.rows[1]), spill.folder)
         else:
             shape = Shape.of(surface(), spill.name, category, noise=self.card.classes.noise_codes)
             blocks = scorer.score_stored(scan, shape, votes)

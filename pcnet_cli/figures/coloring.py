@@ -10,8 +10,8 @@ from matplotlib import colormaps
 from pcnet_cli.classes import Classes, code_of_name
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.survey import Survey
-from pcnet_cli.engine.comparison import as_true_name
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scoring.comparison import as_true_name
+from pcnet_cli.engine.scoring.scores import Confusion
 from pcnet_cli.figures.spool import Points
 from pcnet_cli.palette import GREY, class_colors
 

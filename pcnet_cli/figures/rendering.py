@@ -11,7 +11,7 @@ import numpy as np
 from pcnet_cli.classes import Classes, is_name, require_few_classes
 from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.survey import Survey, Surveyor
-from pcnet_cli.engine.comparison import Pairing, compared_chunks, confusion_of, open_predicted
+from pcnet_cli.engine.scoring.comparison import Pairing, compared_chunks, confusion_of, open_predicted
 from pcnet_cli.errors import InputError
 from pcnet_cli.figures import coloring
 from pcnet_cli.figures.camera import Camera

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from pcnet_cli.engine import cluster as cluster_module
-from pcnet_cli.engine import forecast
+from pcnet_cli.engine.labelling import forecast
 from tests.scenes import write_scene
 from tests.surveys import agreement, quarters, write_tiles
 

@@ -7,7 +7,7 @@ import pytest
 from pcnet_cli import read_cloud
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine.comparison import compare
+from pcnet_cli.engine.scoring.comparison import compare
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Hints
 from pcnet_cli.workspace import Workspace

@@ -4,7 +4,7 @@ import numpy as np
 import plyfile
 
 from pcnet_cli import load_model, read_cloud
-from pcnet_cli.engine import runs
+from pcnet_cli.engine.training import runs
 from pcnet_cli.models.recipes import load_recipe
 from pcnet_cli.samples import SAMPLE_DATA
 from tests.scenes import TILE, select, write_scene

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pcnet_cli.engine import training
+from pcnet_cli.engine.training import loop
 from tests.scenes import TILE
 
 pytestmark = pytest.mark.subprocess
@@ -29,8 +29,8 @@ from pcnet_cli.main import run
 
 name, renames = sys.argv.pop(1), int(sys.argv.pop(1))
 if sys.argv[1] == "train":
-    from pcnet_cli.engine import training
-    training.CHECKPOINT_SECONDS = training.TRAINED_PER_SAVED = -1
+    from pcnet_cli.engine.training import loop
+    loop.CHECKPOINT_SECONDS = loop.TRAINED_PER_SAVED = -1
 
 def pause(event, arguments):
     global renames
@@ -105,7 +105,7 @@ def test_resume_finishes_the_job_from_every_state_that_a_kill_can_leave(pcnet, p
         return renamed
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "CHECKPOINT_SECONDS", 10**6)
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 10**6)
         patch.setattr(Path, "replace", leaving_copies(Path.replace))
         assert pcnet(*train()).status == 0
     assert len(states) == 15
@@ -160,6 +160,6 @@ def test_a_full_disk_outside_the_workspace_gets_a_message_too(pcnet, prepared, m
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(training.Trainer, "_warm_up", full)  # as Numba's cache would
+    monkeypatch.setattr(loop.Trainer, "_warm_up", full)  # as Numba's cache would
     done = pcnet(*train())
     assert done.status == 1 and "No space left on device. Make room" in done.err

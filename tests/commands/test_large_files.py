@@ -78,7 +78,7 @@ def test_render_leaves_no_scratch_after_an_error(pcnet, tmp_path):
 
 
 def test_labels_that_number_the_points_are_not_counted_to_the_end(pcnet, tmp_path, monkeypatch):
-    monkeypatch.setattr("pcnet_cli.engine.comparison.MAX_PAIRS", 50)
+    monkeypatch.setattr("pcnet_cli.engine.scoring.comparison.MAX_PAIRS", 50)
     write_ply(tmp_path / "a.ply", label=np.arange(100, dtype=np.int32))
     assert "too many different labels" in pcnet("eval", "--truth", "a.ply", "--predicted", "a.ply").err
 

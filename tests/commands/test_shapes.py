@@ -12,8 +12,8 @@ from matplotlib.image import imread
 from pcnet_cli import InputError, load_model, read_cloud
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.formats import read_shape
 from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import Workspace

@@ -13,7 +13,8 @@ import pytest
 
 from pcnet_cli.datasets import footprints, lows
 from pcnet_cli.datasets.columns import Column
-from pcnet_cli.engine import forecast, prediction, tiler
+from pcnet_cli.engine import tiler
+from pcnet_cli.engine.labelling import forecast, prediction
 from pcnet_cli.formats import scan as scan_module
 from pcnet_cli.formats.labelling import Labelling
 from pcnet_cli.formats.las import LasScan
@@ -261,7 +262,7 @@ def test_a_tile_that_is_replaced_meanwhile_is_not_read_by_its_old_header(pcnet, 
     def replace_tile(*_):
         survey[0].write(TILES / "t_1_1.laz")
 
-    monkeypatch.setattr("pcnet_cli.engine.tiles.note_units", replace_tile)
+    monkeypatch.setattr("pcnet_cli.engine.labelling.tiles.note_units", replace_tile)
     assert "changed" in pcnet("predict", TILES, "-o", OUT, "--json").json()["failed"][str(TILES / "t_1_1.laz")]
     assert not (OUT / "t_1_1.laz").exists()
 

@@ -14,9 +14,9 @@ import safetensors.torch
 import torch
 
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.team import Team
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.runs import Request, new_run
+from pcnet_cli.engine.training.team import Team
 from pcnet_cli.workspace import Workspace
 from tests.commands.test_interruptions import ROOT, RUN_FILES, TRAIN, names_in
 
@@ -28,12 +28,12 @@ CPU = torch.device("cpu")
 WATCHED = """
 import os
 import safetensors.torch
-from pcnet_cli.engine import training
+from pcnet_cli.engine.training import loop
 from pcnet_cli.errors import InputError
 from pcnet_cli.main import run
 
-training.CHECKPOINT_SECONDS = training.TRAINED_PER_SAVED = -1
-Trainer, mishap = training.Trainer, os.environ["MISHAP"] * (os.environ["RANK"] == "1")
+loop.CHECKPOINT_SECONDS = loop.TRAINED_PER_SAVED = -1
+Trainer, mishap = loop.Trainer, os.environ["MISHAP"] * (os.environ["RANK"] == "1")
 
 class Watched(Trainer):
     def _load(self, step):
@@ -50,7 +50,7 @@ class Watched(Trainer):
         super().train(*arguments)
         safetensors.torch.save_file(dict(self.network.named_parameters()), f"rank-{self.team.rank}")
 
-training.Trainer = Watched
+loop.Trainer = Watched
 run()
 """
 

@@ -4,12 +4,12 @@ import torch
 from pcnet_cli import read_cloud
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine import training
-from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.model import Model, load_model
-from pcnet_cli.engine.resumption import resumed_run
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.scoring.evaluation import evaluate, set_exam
+from pcnet_cli.engine.training import loop
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.resumption import resumed_run
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace
 from tests.scenes import TILE
@@ -62,7 +62,7 @@ def test_a_resumed_child_ends_with_the_weights_of_an_unbroken_one(workspace, mon
         if status.done >= 0.5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", -1)
     asked = request("crop=2000", "batch_size=8", "validation=false")
     with pytest.raises(KeyboardInterrupt):
         Trainer(new_run(workspace, asked), CPU).train(stop)

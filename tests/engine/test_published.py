@@ -2,8 +2,8 @@ from types import SimpleNamespace as Stub
 
 import pytest
 
-from pcnet_cli.engine.evaluation import Exam
-from pcnet_cli.engine.published import published
+from pcnet_cli.engine.scoring.evaluation import Exam
+from pcnet_cli.engine.scoring.published import published
 from tests.scenes import whole_shapes
 
 ROOMS = {"Area_1": 44, "Area_2": 40, "Area_3": 23, "Area_4": 49, "Area_5": 68, "Area_6": 48}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pcnet_cli.classes import Category, Classes
-from pcnet_cli.engine.scores import Confusion, PartConfusion
+from pcnet_cli.engine.scoring.scores import Confusion, PartConfusion
 
 
 def test_scores_of_a_case_worked_out_on_paper():

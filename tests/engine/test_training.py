@@ -11,14 +11,14 @@ from torch.overrides import TorchFunctionMode
 
 from pcnet_cli.classes import Classes
 from pcnet_cli.datasets.prepare import prepare
-from pcnet_cli.engine import training
-from pcnet_cli.engine.evaluation import evaluate, set_exam
 from pcnet_cli.engine.forward import RULED_OUT
-from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.resumption import resumed_run
-from pcnet_cli.engine.runs import Request, new_run
-from pcnet_cli.engine.training import Trainer
+from pcnet_cli.engine.scoring.evaluation import evaluate, set_exam
+from pcnet_cli.engine.training import loop
+from pcnet_cli.engine.training.loop import Trainer
+from pcnet_cli.engine.training.loss import cloud_iou_loss, labelling_loss
+from pcnet_cli.engine.training.resumption import resumed_run
+from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import Workspace
 
@@ -46,7 +46,7 @@ def stop_halfway(workspace, monkeypatch):
         if status.done >= 0.5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", -1)
     with pytest.raises(KeyboardInterrupt):
         Trainer(new_run(workspace, request(epochs=3)), CPU).train(stop)
 
@@ -100,7 +100,7 @@ def test_resuming_passes_over_a_run_that_is_alive(workspace, monkeypatch):
 @pytest.mark.parametrize(("minutes", "step_seconds"), [(1, 3), (None, 9)], ids=["asked for", "on a sample"])
 def test_minutes_stretch_the_whole_schedule_over_the_budget(workspace, monkeypatch, minutes, step_seconds):
     clock, rates = SimpleNamespace(now=0.0), []
-    monkeypatch.setattr(training, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
     trainer = Trainer(new_run(workspace, request(minutes=minutes)), CPU)
 
     def tick(status):

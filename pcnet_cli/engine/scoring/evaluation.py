@@ -14,7 +14,7 @@ from pcnet_cli.datasets.splits import SplitName
 from pcnet_cli.engine.fit import context_of, misfit
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.scored import Scored
-from pcnet_cli.engine.scores import Confusion, PartConfusion
+from pcnet_cli.engine.scoring.scores import Confusion, PartConfusion
 from pcnet_cli.engine.shape_scorer import ShapeScorer, Verdict
 from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.errors import InputError

@@ -7,7 +7,7 @@ from typing import Any
 from pcnet_cli.datasets.modelnet import FORTY_SIZES, TEN_SIZES
 from pcnet_cli.datasets.shape_set import ShapeSet
 from pcnet_cli.datasets.shapenet import SHAPENET
-from pcnet_cli.engine.evaluation import Exam
+from pcnet_cli.engine.scoring.evaluation import Exam
 from pcnet_cli.models.settings import ShapeSampling
 from pcnet_cli.wording import counted
 

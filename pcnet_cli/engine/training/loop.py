@@ -15,14 +15,14 @@ from torch import Tensor
 from pcnet_cli.batch import Batch
 from pcnet_cli.engine.card import Card
 from pcnet_cli.engine.forward import logits_of
-from pcnet_cli.engine.loss import cloud_iou_loss, labelling_loss
-from pcnet_cli.engine.optimizers import learning_rate, norm_momentum, optimizer_for
-from pcnet_cli.engine.pace import Recent, Status
-from pcnet_cli.engine.runs import Mark, Run, flattened
 from pcnet_cli.engine.sampling import sampler_for
-from pcnet_cli.engine.team import Team
 from pcnet_cli.engine.tensor_files import damaged
-from pcnet_cli.engine.validation import Validator
+from pcnet_cli.engine.training.loss import cloud_iou_loss, labelling_loss
+from pcnet_cli.engine.training.optimizers import learning_rate, norm_momentum, optimizer_for
+from pcnet_cli.engine.training.pace import Recent, Status
+from pcnet_cli.engine.training.runs import Mark, Run, flattened
+from pcnet_cli.engine.training.team import Team
+from pcnet_cli.engine.training.validation import Validator
 from pcnet_cli.errors import InputError
 from pcnet_cli.models.settings import Task
 from pcnet_cli.workers import run_ahead

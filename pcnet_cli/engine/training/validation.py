@@ -9,7 +9,7 @@ from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.engine.card import Card
-from pcnet_cli.engine.evaluation import new_tally, tally_block, tally_shape
+from pcnet_cli.engine.scoring.evaluation import new_tally, tally_block, tally_shape
 from pcnet_cli.engine.tiler import Tiler, occupied
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling

@@ -11,12 +11,12 @@ from typing import Any
 
 import torch
 
-from pcnet_cli.engine.crew import TILES_PER_PROCESS
 from pcnet_cli.engine.devices import choose_device, reuse_freed_memory
+from pcnet_cli.engine.labelling.crew import TILES_PER_PROCESS
+from pcnet_cli.engine.labelling.outputs import Job
+from pcnet_cli.engine.labelling.prediction import COMPUTING, Labelled, label_file
+from pcnet_cli.engine.labelling.trial import seconds_per_point
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.outputs import Job
-from pcnet_cli.engine.prediction import COMPUTING, Labelled, label_file
-from pcnet_cli.engine.trial import seconds_per_point
 from pcnet_cli.errors import InputError
 from pcnet_cli.progress import Advance
 from pcnet_cli.workspace import BUNDLED_MODEL

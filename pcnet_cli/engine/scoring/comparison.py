@@ -13,7 +13,7 @@ from pcnet_cli.classes import Classes, code_of_name, is_name, listing
 from pcnet_cli.cloud import UNLABELLED, Cloud
 from pcnet_cli.datasets.grid import cell_of, key_of
 from pcnet_cli.datasets.survey import count_values
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scoring.scores import Confusion
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import NO_HINTS, Hints, Scan, find_scans, open_scan
 from pcnet_cli.progress import Progress, silent

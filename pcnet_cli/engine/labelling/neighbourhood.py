@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pcnet_cli.datasets.footprints import Footprint, Layout
 from pcnet_cli.datasets.survey import survey
-from pcnet_cli.engine.outputs import Job
+from pcnet_cli.engine.labelling.outputs import Job
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Scan
 from pcnet_cli.progress import Progress, tracked

@@ -6,10 +6,10 @@ import shutil
 from contextlib import suppress
 
 from pcnet_cli.datasets.survey import survey
-from pcnet_cli.engine.choice import first_that_fits
-from pcnet_cli.engine.crew import Crew
+from pcnet_cli.engine.labelling.choice import first_that_fits
+from pcnet_cli.engine.labelling.crew import Crew
+from pcnet_cli.engine.labelling.outputs import Job
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.outputs import Job
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Scan
 

@@ -5,11 +5,11 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
+from pcnet_cli.engine.labelling.outputs import Job
+from pcnet_cli.engine.labelling.prediction import Labelled, label_file
+from pcnet_cli.engine.labelling.trial import seconds_per_point
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.outputs import Job
-from pcnet_cli.engine.prediction import Labelled, label_file
-from pcnet_cli.engine.trial import seconds_per_point
-from pcnet_cli.progress import Advance
+from pcnet_cli.progress import LABELLING, Advance
 from pcnet_cli.workers import helpers_for_files
 
 TILES_PER_PROCESS = 2
@@ -55,7 +55,7 @@ class Local:
                 nonlocal left
                 if self._stopped.is_set():
                     raise CancelledError
-                if stage == "Labelling":
+                if stage == LABELLING:
                     left -= (points := job.source.count * done // total)
                     advance(points)
 

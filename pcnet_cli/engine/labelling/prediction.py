@@ -17,11 +17,11 @@ from pcnet_cli.atomic import scratch_path
 from pcnet_cli.classes import Classes, name_of_code
 from pcnet_cli.cloud import UNLABELLED, Array
 from pcnet_cli.datasets.survey import count_values
-from pcnet_cli.engine.choice import first_that_fits
 from pcnet_cli.engine.descriptions import Facts, class_rows
 from pcnet_cli.engine.fit import context_of
+from pcnet_cli.engine.labelling.choice import first_that_fits
+from pcnet_cli.engine.labelling.outputs import Job
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.outputs import Job
 from pcnet_cli.engine.spill import Labels, Spill
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import Scan, check_output, read_shape, write_labelled

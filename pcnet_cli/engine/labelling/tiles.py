@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcnet_cli.atomic import scratch_path, unwritable
-from pcnet_cli.engine.crew import Crew
 from pcnet_cli.engine.fit import context_of
-from pcnet_cli.engine.forecast import likely_model, note_forecast, scratch_size
+from pcnet_cli.engine.labelling.crew import Crew
+from pcnet_cli.engine.labelling.forecast import likely_model, note_forecast, scratch_size
+from pcnet_cli.engine.labelling.neighbourhood import in_bands
+from pcnet_cli.engine.labelling.outputs import Job
+from pcnet_cli.engine.labelling.planning import Plan
+from pcnet_cli.engine.labelling.prediction import Announce, Labelled, may_be_needed, note_units, spill_folder
 from pcnet_cli.engine.model import Model
-from pcnet_cli.engine.neighbourhood import in_bands
-from pcnet_cli.engine.outputs import Job
-from pcnet_cli.engine.planning import Plan
-from pcnet_cli.engine.prediction import Announce, Labelled, may_be_needed, note_units, spill_folder
 from pcnet_cli.errors import InputError
-from pcnet_cli.progress import Advance, Progress
+from pcnet_cli.progress import LABELLING, Advance, Progress
 from pcnet_cli.wording import first_few
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def _label(tasks: list[Assignment], crew: Crew, announce: Announce, progress: Pr
     note_forecast(jobs, model, _peak_scratch(tasks, crew.at_once), crew)
     note_units([job.source for job in jobs], model)
     unannounced = {other.name: other for other in crew.models if other is not model}
-    advance = progress("Labelling", sum(job.source.count for job in jobs))
+    advance = progress(LABELLING, sum(job.source.count for job in jobs))
     for done, file in enumerate(_outcomes(tasks, crew, advance), 1):
         if file.model in unannounced:
             announce(f"Labelled {file.source}", unannounced.pop(file.model))

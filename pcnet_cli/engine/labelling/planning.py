@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pcnet_cli.atomic import unwritable
-from pcnet_cli.engine.outputs import Job, Options
+from pcnet_cli.engine.labelling.outputs import Job, Options
 from pcnet_cli.errors import InputError
 from pcnet_cli.formats import STAMPED, SUFFIXES, WRITABLE, Hints, open_measurable, open_scan, scans_named
 

@@ -13,11 +13,11 @@ from torch import Tensor
 from pcnet_cli.atomic import replacing
 from pcnet_cli.datasets.dataset import Dataset
 from pcnet_cli.datasets.opening import open_dataset
-from pcnet_cli.engine import inheritance
 from pcnet_cli.engine.card import Card, TrainingData
 from pcnet_cli.engine.model import Model
 from pcnet_cli.engine.sampling import sampling_for
 from pcnet_cli.engine.tensor_files import damaged, read_tensors, write_tensors
+from pcnet_cli.engine.training import inheritance
 from pcnet_cli.errors import InputError
 from pcnet_cli.models import network_named
 from pcnet_cli.models.recipes import Recipe, load_recipe

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from pcnet_cli.atomic import remove_leftovers
-from pcnet_cli.engine.runs import Request, Run, new_run, read_run, read_state
+from pcnet_cli.engine.training.runs import Request, Run, new_run, read_run, read_state
 from pcnet_cli.errors import InputError
 from pcnet_cli.workspace import CHECKPOINT_FILE, MODEL_FILE, RUN_FILE, Workspace
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pcnet_cli.engine.evaluation import Exam, evaluate, new_tally
-from pcnet_cli.engine.published import published
-from pcnet_cli.engine.scores import Confusion
+from pcnet_cli.engine.scoring.evaluation import Exam, evaluate, new_tally
+from pcnet_cli.engine.scoring.published import published
+from pcnet_cli.engine.scoring.scores import Confusion
 from pcnet_cli.progress import Progress, silent
 from pcnet_cli.workspace import Workspace
 

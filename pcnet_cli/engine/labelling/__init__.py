@@ -1,0 +1,1 @@
+"""From files to labelled files: one or many, here or on a cluster."""
