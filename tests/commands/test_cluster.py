@@ -1,16 +1,18 @@
 """A real Dask cluster: a scheduler and two worker processes, all on loopback."""
 
+import os
 import socket
 import sys
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from pcnet_cli.engine import cluster as cluster_module
+from pcnet_cli.engine.labelling import cluster as cluster_module
 from pcnet_cli.engine.labelling import forecast
 from tests.scenes import write_scene
 from tests.surveys import agreement, quarters, write_tiles
@@ -22,7 +24,10 @@ TILES, OUT = Path("tiles"), Path("out")
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **options) as running:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 here, which later tests' commands would inherit
+        LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **options) as running,
+    ):
         yield running
 
 
