@@ -7,11 +7,11 @@ from tests.scenes import TILE
 
 
 def survey():
-    """A part of the bundled tile, moved so that it lies across a corner of the block grid."""
+    """A part of the bundled tile, moved so that it lies across four blocks that can be joined."""
     scan = laspy.read(TILE)
     scan = scan[np.arange(0, len(scan), 2)]
-    scan.x += 100 - scan.x.min() % 100 - 0.7 * np.ptp(scan.x)
-    scan.y += 100 - scan.y.min() % 100 - 0.3 * np.ptp(scan.y)
+    scan.x += 100 - scan.x.min() % 200 - 0.7 * np.ptp(scan.x)
+    scan.y += 100 - scan.y.min() % 200 - 0.3 * np.ptp(scan.y)
     scan.update_header()
     return scan
 

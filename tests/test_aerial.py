@@ -7,7 +7,7 @@ import pytest
 from pcnet_cli import load_model, read_cloud
 from pcnet_cli.cloud import Cloud
 from pcnet_cli.datasets.blocks import cut_blocks
-from pcnet_cli.engine import tiler
+from pcnet_cli.engine import lots, tiler
 from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import BUNDLED_MODEL
 from tests.scenes import TILE, select
@@ -127,11 +127,26 @@ def test_a_few_points_are_all_labelled_wherever_they_lie(aerial, count):
 def test_crowded_blocks_are_quartered_and_every_point_keeps_its_label(aerial, monkeypatch, votes):
     xyz, _ = town()
     whole, sizes = aerial.predict(xyz, votes=votes), []
-    monkeypatch.setattr(tiler, "CROWDED", 2000)
+    monkeypatch.setattr(lots, "CROWDED", 2000)
     monkeypatch.setattr(tiler, "cut_blocks", lambda *words: sizes.append(words[2].core) or cut_blocks(*words))
     quartered = aerial.predict(xyz, votes=votes)
     assert min(sizes) == 25 and quartered.confidence.min() > 0.25
     assert (whole.labels == quartered.labels).mean() > 0.995
+
+
+@pytest.mark.parametrize("votes", [1, 2])
+def test_sparse_blocks_are_joined_and_every_point_keeps_its_label(aerial, monkeypatch, votes):
+    (xyz, _), sizes = town(density=1, side=220), set()
+    monkeypatch.setattr(tiler, "cut_blocks", lambda *words: sizes.add(words[2].core) or cut_blocks(*words))
+    joined = aerial.predict(xyz, votes=votes)
+    assert 200 in sizes and joined.confidence.min() > 0.25
+    monkeypatch.setattr(lots, "SPARSE", 0)
+    assert (joined.labels == aerial.predict(xyz, votes=votes).labels).mean() > 0.995
+
+
+@pytest.mark.parametrize("change", [{"features": ("xyz",)}, {"points": 4096}, {"height": 2}, {"core": 1000 / 9}])
+def test_blocks_stay_apart_where_their_size_matters(aerial, change):
+    assert lots.may_join(aerial.card.sampling) and not lots.may_join(aerial.card.sampling.model_copy(update=change))
 
 
 def test_the_first_vote_is_the_single_pass(pcnet):

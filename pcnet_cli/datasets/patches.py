@@ -36,6 +36,10 @@ class Place:
         shift = 2 * self.shift[0], 2 * self.shift[1]
         return [Place(2 * self.column + i, 2 * self.row + j, shift) for i in (0, 1) for j in (0, 1)]
 
+    def parent(self) -> "Place":
+        """On the grid of cores twice as wide."""
+        return Place(self.column // 2, self.row // 2, (self.shift[0] / 2, self.shift[1] / 2))
+
     def centre(self, core: float) -> tuple[float, float]:
         return (self.column + self.shift[0] + 0.5) * core, (self.row + self.shift[1] + 0.5) * core
 

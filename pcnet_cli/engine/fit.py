@@ -10,6 +10,7 @@ from pcnet_cli.datasets.scales import DENSEST_AIRBORNE, LARGEST_ROOM, SPARSEST_I
 from pcnet_cli.datasets.store import StoredScan
 from pcnet_cli.datasets.survey import Survey
 from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.lots import may_join
 from pcnet_cli.formats.scan import MAX_SHAPE_POINTS
 from pcnet_cli.models.settings import Sampling
 
@@ -52,7 +53,7 @@ def context_of(card: Card) -> float:
     sampling = card.sampling
     if not isinstance(sampling, Sampling) or sampling.height or sampling.cubes or _knows_rooms(card):
         return 0
-    return context_width(sampling)
+    return context_width(sampling) + sampling.core * may_join(sampling)
 
 
 def shape_misfit(card: Card, extent: float, place: Sequence[float], is_las: bool) -> str | None:

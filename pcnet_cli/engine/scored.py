@@ -8,8 +8,8 @@ import numpy as np
 
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets.excerpt import Excerpt
-from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.store import StoredScan
+from pcnet_cli.engine.lots import Lot
 from pcnet_cli.engine.refinement import Refinement
 
 MOST_SHARED = 3_000_000
@@ -29,8 +29,8 @@ class Scored:
     """(M,): which of the N speaks for each."""
     refinement: Refinement | None = None
     """Of the N."""
-    place: Place | None = None
-    """Set if it is a whole cell of the model's grid."""
+    lot: Lot | None = None
+    """Unless it is a part of a crowded block."""
 
     @cached_property
     def winners(self) -> tuple[Array, Array]:
@@ -66,25 +66,25 @@ class SharedBlocks:
         excerpt = scored.excerpt
         if len(excerpt) == excerpt.own:
             return scored
-        if scored.place:
+        if scored.lot:
             parts = {_identity(other.scan): scored.part(other, rows) for other, rows in excerpt.borrowed()}
-            self._drop(key := _key(excerpt.scan, scored.place))
+            self._drop(key := _key(excerpt.scan, scored.lot))
             self._blocks[key] = len(scored.probabilities), parts
             self._voxels += len(scored.probabilities)
             while self._voxels > MOST_SHARED:
                 self._drop(next(iter(self._blocks)))
         return scored.part(excerpt, slice(0, excerpt.own))
 
-    def take(self, scan: StoredScan, place: Place) -> Scored | None:
-        _, parts = self._blocks.get(_key(scan, place), (0, {}))
+    def take(self, scan: StoredScan, lot: Lot) -> Scored | None:
+        _, parts = self._blocks.get(_key(scan, lot), (0, {}))
         return parts.pop(_identity(scan), None)
 
     def _drop(self, key: object) -> None:
         self._voxels -= self._blocks.pop(key, (0, {}))[0]
 
 
-def _key(scan: StoredScan, place: Place) -> object:
-    return place, *scan.setting.features
+def _key(scan: StoredScan, lot: Lot) -> object:
+    return lot, *scan.setting.features
 
 
 def _identity(scan: StoredScan) -> object:

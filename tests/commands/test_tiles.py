@@ -13,7 +13,7 @@ import pytest
 
 from pcnet_cli.datasets import footprints, lows
 from pcnet_cli.datasets.columns import Column
-from pcnet_cli.engine import tiler
+from pcnet_cli.engine import lots, tiler
 from pcnet_cli.engine.labelling import forecast, prediction
 from pcnet_cli.formats import scan as scan_module
 from pcnet_cli.formats.labelling import Labelling
@@ -42,11 +42,13 @@ def test_tiles_get_the_labels_of_the_whole_survey(pcnet, survey, cut):
     assert sorted(path.stem for path in OUT.iterdir()) == list(tiles)
 
 
-def test_a_block_is_labelled_once_however_many_tiles_share_it(pcnet, survey, tiles, monkeypatch):
-    places, cut_blocks = [], tiler.cut_blocks
-    monkeypatch.setattr(tiler, "cut_blocks", lambda *words: places.append(words[1]) or cut_blocks(*words))
+@pytest.mark.parametrize(("excess", "cores"), [(0, [200]), (1, [100] * 4)])
+def test_tiles_label_the_blocks_of_the_whole_survey_once_each(pcnet, survey, tiles, monkeypatch, excess, cores):
+    monkeypatch.setattr(lots, "SPARSE", len(survey[1]) - excess)
+    cut, cut_blocks = [], tiler.cut_blocks
+    monkeypatch.setattr(tiler, "cut_blocks", lambda *words: cut.append(words[2].core) or cut_blocks(*words))
     pcnet("predict", TILES, "-o", OUT)
-    assert len(places) == len(np.unique(survey[0].xyz[:, :2] // 100, axis=0)) == 4
+    assert cut == cores
 
 
 def test_a_tile_alone_does_not(pcnet, survey, tiles):
@@ -56,10 +58,11 @@ def test_a_tile_alone_does_not(pcnet, survey, tiles):
 
 
 def test_with_votes_and_in_crowded_blocks_too(pcnet, survey, tiles, monkeypatch):
-    monkeypatch.setattr(tiler, "CROWDED", len(survey[1]) // 3)
+    monkeypatch.setattr(lots, "CROWDED", len(survey[1]) // 3)
+    monkeypatch.setattr(lots, "SPARSE", len(survey[1]) // 4)
     survey[0].write("whole.las")
     pcnet("predict", "whole.las", "-o", "whole.laz", "--votes", 2)
-    for module in (lows, tiler):
+    for module in (lows, lots):
         monkeypatch.setattr(module, "HANDY", 20_000)
     pcnet("predict", TILES, "-o", OUT, "--votes", 2)
     assert agreement(OUT, tiles, np.array(laspy.read("whole.laz").classification)) > 0.9999
@@ -125,8 +128,8 @@ def test_eval_takes_context_within_a_split_only(pcnet, survey):
 def test_each_tile_is_decompressed_once_and_its_scratch_goes_when_its_neighbours_are_done(pcnet, monkeypatch):
     TILES.mkdir()
     for n in range(8):
-        scan = laspy.read(write_scene(Path("one.las"), n, side=240, points=10_000))
-        scan.x += 240 * n
+        scan = laspy.read(write_scene(Path("one.las"), n, side=400, points=10_000))
+        scan.x += 400 * n
         scan.write(TILES / f"{n}.laz")
     calls, decompressing, label, live = [], LasScan._decompressing, prediction.write_labelled, []
     monkeypatch.setattr(LasScan, "_decompressing", lambda *words: calls.append(words) or decompressing(*words))

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 
 from pcnet_cli.datasets.dataset import Dataset
-from pcnet_cli.datasets.patches import Place
 from pcnet_cli.datasets.portion import Portion
 from pcnet_cli.engine.card import Card
+from pcnet_cli.engine.lots import Lot, occupied
 from pcnet_cli.engine.scoring.evaluation import new_tally, tally_block, tally_shape
-from pcnet_cli.engine.tiler import Tiler, occupied
+from pcnet_cli.engine.tiler import Tiler
 from pcnet_cli.models.network import Network
 from pcnet_cli.models.settings import Sampling
 from pcnet_cli.nn.layers import for_inference
@@ -35,11 +35,11 @@ class Validator:
     def score(self, network: Network, card: Card) -> float:
         scorer, tally = card.scorer(for_inference(network), self.device), new_tally(self.dataset)
         if isinstance(scorer, Tiler):
-            places: dict[Portion, dict[Place, int]] = {}
-            for portion, place, count in self.samples:
-                places.setdefault(portion, {})[place] = count
-            for portion, own in places.items():
-                for scored in scorer.score_places(portion.scan, own):
+            lots: dict[Portion, dict[Lot, int]] = {}
+            for portion, lot, count in self.samples:
+                lots.setdefault(portion, {})[lot] = count
+            for portion, own in lots.items():
+                for scored in scorer.score_lots(portion.scan, own):
                     tally_block(tally, scorer, portion, scored)
         else:
             for verdict in scorer.score(self.samples):
