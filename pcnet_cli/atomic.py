@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,9 +29,8 @@ def replacing(target: Path) -> Iterator[Path]:
 @contextmanager
 def scratch_path(target: Path) -> Iterator[Path]:
     """An unused hidden path beside `target`, removed afterwards or, after a kill, by the next to work there."""
-    path = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{SCRATCH}")
     try:
-        target.parent.stat()  # a lock would make a missing folder
+        path = _creatable_beside(target)  # a lock would make a missing folder, and on Windows wait for a protected one
         remove_leftovers(target.parent)
         with locked(path.with_suffix(LOCK), seconds=-1):
             try:
@@ -63,6 +61,14 @@ def locked(file: Path, seconds: float) -> Iterator[None]:
             _remove(file)  # before it is free, or it might be another's by then
 
 
+def _creatable_beside(target: Path) -> Path:
+    """Not through tempfile, which on Windows tries a protected folder for ever."""
+    path = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}{SCRATCH}")
+    path.touch()
+    path.unlink(missing_ok=True)
+    return path
+
+
 def _remove(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
@@ -76,11 +82,12 @@ def check_target(target: Path) -> None:
             raise InputError(f"{target} is a folder. Name a file to write.")
         if not target.parent.is_dir():
             raise InputError(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
-        tempfile.TemporaryFile(dir=target.parent).close()
+        _creatable_beside(target)
     except OSError as error:
         raise unwritable(target, error) from error
 
 
 def unwritable(target: Path, error: OSError) -> InputError:
     final = re.sub(rf"\.([^/\\]+)\.[0-9a-f]{{8}}\{SCRATCH}", r"\1", str(target))  # it may lie in a folder yet unnamed
-    return InputError(f"Cannot write {final}: {error.strerror or error}. Check the folder's rights and free space.")
+    remedy = "Check the folder's rights and free space, and that no program has it open."
+    return InputError(f"Cannot write {final}: {error.strerror or error}. {remedy}")

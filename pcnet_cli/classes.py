@@ -20,6 +20,7 @@ MAX_CLASSES = 256
 MAX_CODE = 2**31 - 1
 
 FIRST_FREE_CODE = 64  # LAS leaves the codes from here on to its users
+GROUND = 2
 NOISE_CODES = (7, 18)
 NO_CLASS_CODES = (0, 12)  # never classified, and overlap
 

@@ -77,7 +77,7 @@ class Shelf:
     def vacancy(self, name: str | None, default: str) -> tuple[Path, ExitStack]:
         """Where a new entry goes, and the claim on it: the given name, or the first free of default, default-2, ..."""
         if name is not None and not NAME.fullmatch(name):
-            raise InputError(f"{name!r} cannot name a {self.kind}. Use letters, digits, '-', '_' and '.' only.")
+            raise InputError(f"{name!r} cannot name a {self.kind}. Use letters, digits, spaces and - _ . + only.")
         remove_leftovers(self.folder)
         stem = re.sub(r"[^\w-]+", "-", default)[:80].strip("-") or self.kind
         defaults = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

@@ -21,7 +21,7 @@ Tab completion in bash, zsh, fish or PowerShell.
 
 Results go to stdout, and progress and notices to stderr. With `--json`, stdout is one object, and scores in it are
 fractions. In a pipe or a log file each message is one plain line, and long work reports its progress every 30 seconds.
-The exit status is 0, 1 if the input is at fault, 2 for a wrong command line, or 130 after Ctrl-C."""
+The exit status is 0, 1 if a file or a value is at fault, 2 for a malformed command line, or 130 after Ctrl-C."""
 
 
 def page() -> str:

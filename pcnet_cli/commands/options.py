@@ -35,7 +35,10 @@ Columns = Annotated[
     reading(metavar="NAMES", help="Of text and .npy files, such as x,y,z,_,label.", show_default="the header's"),
 ]
 LabelField = Annotated[
-    str | None, reading(metavar="NAME", help="The field with the labels.", show_default="classification or label")
+    str | None,
+    reading(
+        metavar="NAME", help="The field to read labels from. Not for predict.", show_default="classification or label"
+    ),
 ]
 ClassList = Annotated[
     str | None,

@@ -111,7 +111,8 @@ def predict(
     from pcnet_cli.formats import Hints
 
     def announce(doing: str, by: "Model") -> None:
-        reason = "the bundled model, as no run on real data fits" if by.is_bundled else "the newest run that fits"
+        newest = "the newest run that fits" + " or is forced" * force
+        reason = "the bundled model, as no run on real data fits" if by.is_bundled else newest
         place = f"the cluster at {scheduler}" if scheduler else describe_device(chosen)
         say(f"{doing} with {by.name}{'' if model else f', {reason}'}, on {place}")
         if by.card.trained_on.is_sample:

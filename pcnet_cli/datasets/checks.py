@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from pcnet_cli.classes import Classes, is_name, meant_codes
+from pcnet_cli.classes import GROUND, Classes, is_name, meant_codes
 from pcnet_cli.datasets.scan_set import ScanFile, ScanSet
 from pcnet_cli.datasets.splits import SPLITS
 from pcnet_cli.datasets.survey import Survey
@@ -22,7 +22,10 @@ def require_labels(path: Path, survey: Survey, classes: Classes | None) -> None:
             "or an unnamed column with --columns x,y,z,_,label. To label the file, use `pcnet predict`."
         )
     is_blank = meant_codes(survey.codes, survey.asprs) in (set(), {0}, {1})  # as software that classified nothing
-    if is_blank and not (classes and classes.claims(survey.codes)):
+    is_claimed = classes and classes.claims(survey.codes)
+    # Where the classes are ASPRS's, `other=1` must not turn a raw tile into an example of it.
+    is_raw = survey.asprs and classes and classes.claims([GROUND]) and not classes.claims([0])
+    if is_blank and (is_raw or not is_claimed):
         raise InputError(f"{path} has no labels to learn from. Leave it out; to label it, use `pcnet predict`.")
 
 

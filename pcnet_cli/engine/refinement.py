@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from pcnet_cli.classes import ASPRS_NAMES, NOISE_CODES, Classes
+from pcnet_cli.classes import ASPRS_NAMES, GROUND, NOISE_CODES, Classes
 from pcnet_cli.cloud import Array
 from pcnet_cli.datasets import rasters
 from pcnet_cli.datasets.terrain import Terrain
 from pcnet_cli.models.settings import Sampling
 
-GROUND, LOW_VEGETATION, HIGH_VEGETATION, BUILDING = 2, 3, 5, 6
+LOW_VEGETATION, HIGH_VEGETATION, BUILDING = 3, 5, 6
 LOW_NOISE, HIGH_NOISE = NOISE_CODES
 
 # In metres.

@@ -9,6 +9,7 @@ from pcnet_cli.formats.files import (
     open_scan,
     read_cloud,
     read_shape,
+    without_copc,
     write_labelled,
 )
 from pcnet_cli.formats.folders import files_below, find_scans, scans_named
@@ -30,6 +31,7 @@ __all__ = [
     "read_cloud",
     "read_shape",
     "scans_named",
+    "without_copc",
     "write_labelled",
     "z_up",
 ]

@@ -104,6 +104,11 @@ def read_shape(path: Path, hints: Hints = NO_HINTS, samples: int = 40_000) -> Cl
     return _with_arrays(cloud, lambda name: getattr(cloud, name)[placed])
 
 
+def without_copc(path: Path) -> Path:
+    """PDAL and QGIS go by the name, and fail on a `.copc.laz` that is plain LAZ."""
+    return path.with_stem(path.stem[: -len(".copc")]) if path.name.lower()[1:].endswith(".copc.laz") else path
+
+
 def check_output(target: Path, source: Scan, classes: Classes | None = None) -> None:
     """Refuse, before any computing, a target that could not be written."""
     check_target(target)

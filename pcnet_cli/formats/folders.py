@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats.files import SUFFIXES
+from pcnet_cli.formats.files import SUFFIXES, without_copc
 from pcnet_cli.formats.hints import NO_HINTS, Hints
 from pcnet_cli.formats.text_layout import is_mostly_points, read_layout
 from pcnet_cli.wording import first_few
@@ -49,7 +49,7 @@ def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints) -> list[Path]:
-    files = [path for path in paths if path.suffix.lower() in SUFFIXES]
+    files = _without_copc_twins([path for path in paths if path.suffix.lower() in SUFFIXES], source)
     doubtful = [path for path in files if path.suffix.lower() in SUFFIXES_OF_NOTES]
     # Beside scans of another format, a table without x, y and z is more likely an index of them than a scan.
     is_strict = len(doubtful) < len(files) and not hints.columns
@@ -59,6 +59,17 @@ def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints
     if not (scans := [path for path in files if path not in notes]):
         raise InputError(f"{source} holds no scans. pcnet reads {', '.join(SUFFIXES)}.")
     return scans
+
+
+def _without_copc_twins(files: list[Path], source: Path) -> list[Path]:
+    """QGIS leaves one beside each LAS file that it opens."""
+    originals = {path.with_suffix("") for path in files if path.suffix.lower() in (".las", ".laz")}
+    if twins := {
+        path for path in files if (plain := without_copc(path)) != path and plain.with_suffix("") in originals
+    }:
+        names = first_few([path.name for path in sorted(twins)], 3)
+        log.warning("Left out of %s, as COPC copies of the files beside them: %s.", source, names)
+    return [path for path in files if path not in twins]
 
 
 def _is_note(path: Path, is_strict: bool) -> bool:

@@ -7,6 +7,8 @@ import plyfile
 import pytest
 
 from pcnet_cli import read_cloud
+from pcnet_cli.commands.predict import Format
+from pcnet_cli.formats import WRITABLE
 from pcnet_cli.formats import scan as scan_module
 from pcnet_cli.formats.las import LasScan
 from tests.scenes import TILE, UNSEEN, write_scene
@@ -120,3 +122,23 @@ def test_a_compressed_scan_is_decompressed_once(predict, monkeypatch):
     monkeypatch.setattr(LasScan, "_decompressing", lambda *words: calls.append(words) or decompressing(*words))
     assert predict(TILE, "-o", "out.laz").status == 0
     assert len(calls) == 1 and np.array_equal(laspy.read("out.laz").intensity, laspy.read(TILE).intensity)
+
+
+def test_no_output_is_named_as_copc_and_the_copy_that_qgis_leaves_is_not_a_second_tile(pcnet):
+    shutil.copy(write_scene(Path("tiles/a.laz")), "tiles/a.copc.laz")
+    write_scene(Path("tiles/b.COPC.LAZ"), seed=1)
+    done = pcnet("predict", "tiles", "-o", "out")
+    assert done.status == 0 and "COPC copies of the files beside them: a.copc.laz" in done.err
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.laz", "b.LAZ"]
+    assert pcnet("eval", "--truth", "tiles", "--predicted", "out").status == 0
+    assert "name it c.laz" in pcnet("predict", "tiles/a.laz", "-o", "c.copc.laz").err
+
+
+def test_where_nothing_fits_a_run_on_a_sample_is_not_the_one_to_force(pcnet, trained):
+    words = "predict", write_scene(Path("mm.las"), side=50_000), "-o", "out.las", "--workdir", trained.root
+    assert "aerial does not fit" in pcnet(*words).err
+    assert pcnet(*words, "--force", "--json").json()["models"] == ["aerial"]
+
+
+def test_a_written_format_can_be_asked_for():
+    assert {f".{name}" for name in Format} == set(WRITABLE)

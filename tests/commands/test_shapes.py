@@ -17,7 +17,7 @@ from pcnet_cli.engine.training.runs import Request, new_run
 from pcnet_cli.formats import read_shape
 from pcnet_cli.samples import SAMPLE_DATA
 from pcnet_cli.workspace import Workspace
-from tests.scenes import TILE
+from tests.scenes import TILE, write_scene
 
 CHAIR, CHAIR_POINTS = SAMPLE_DATA / "chair.off", SAMPLE_DATA / "chair.ply"
 CHAIR_PARTS = {12, 13, 14, 15}
@@ -165,3 +165,9 @@ def test_a_scan_goes_to_a_model_of_scans_past_those_of_shapes(pcnet, trained):
         newer.touch()
     assert pcnet("predict", TILE, "-o", "out.laz", "--json").json()["models"] == ["aerial"]
     assert pcnet("predict", TILE, "--model", "psicnn").status == 2
+
+
+def test_a_small_las_scan_goes_to_a_model_of_scans_before_one_of_parts(pcnet):
+    scan = write_scene(Path("yard.las"), side=30)
+    assert pcnet("predict", scan, "-o", "out.las", "--json").json()["models"] == ["aerial"]
+    assert pcnet("predict", scan, "-o", "parts.las", "--category", "chair", "--json").json()["models"] == ["parts"]

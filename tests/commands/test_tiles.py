@@ -280,3 +280,9 @@ def test_a_file_that_appears_during_the_writing_is_not_replaced(pcnet, tiles, mo
     monkeypatch.setattr(Labelling, "paired_with", intruding)
     assert pcnet("predict", TILES / "t_0_0.laz", "-o", target).status == 1
     assert target.read_text() == "another's"
+
+
+def test_a_seam_is_named_also_when_a_newer_run_has_to_be_ruled_out_first(pcnet, tiles, trained):
+    pcnet("predict", TILES / "t_0_0.laz", "-o", f"{OUT}/")
+    done = pcnet("predict", TILES, "-o", OUT, "--workdir", trained.root)
+    assert f"a seam may show: {OUT / 't_0_0.laz'}" in done.err

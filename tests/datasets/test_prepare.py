@@ -162,6 +162,14 @@ def test_0_and_7_are_classes_in_ply_but_unclear_beside_las(workspace, source):
         prepare(workspace, "scans", source)
 
 
+def test_a_raw_tile_is_no_example_of_other_unless_the_codes_are_ones_own(workspace, source):
+    write_scene(source / "train" / "raw.las", seed=9, codes=(1,))
+    with pytest.raises(InputError, match=r"raw\.las has no labels"):
+        prepare(workspace, "scans", source, classes=Classes.parse("other=1 ground=2 building=6"))
+    dataset = prepare(workspace, "scans", source, classes=Classes.parse("ceiling=0 floor=1 wall=2 table=6"))
+    assert any("raw" in file.name for file in dataset.manifest.files)
+
+
 def test_units_are_converted(workspace, source):
     metres, feet = (prepare(workspace, "scans", source, hints=Hints((unit, unit))).manifest for unit in (1, 0.3048))
     assert feet.extent == pytest.approx(0.3048 * metres.extent)

@@ -2,6 +2,7 @@ import copy
 import csv
 import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -223,3 +224,14 @@ def test_the_iou_term_does_not_reward_giving_a_set_to_its_rarest_class():
     logits, classes = torch.randn(4, 2, requires_grad=True), Classes.parse("a=1 b=2 a|b=9")
     loss = labelling_loss(logits, torch.tensor([0, 1, 1, 2]), torch.ones(2), 1, allowed=torch.tensor(classes.allowed))
     assert torch.autograd.grad(loss, logits)[0][3].abs().max() < 1e-6
+
+
+def test_metrics_that_a_spreadsheet_holds_do_not_stop_a_training(workspace, monkeypatch, caplog):
+    def replace(path, target):
+        if target.name == "metrics.csv":
+            raise PermissionError(13, "Access is denied")
+        os.replace(path, target)  # noqa: PTH105
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert Trainer(new_run(workspace, request(epochs=1)), CPU).train().exists()
+    assert "no program has it open" in caplog.text

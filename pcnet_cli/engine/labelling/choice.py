@@ -49,6 +49,9 @@ def first_that_fits(models: list[Model], alone: Survey, setting: Survey, path: P
     # A few points, such as the corners of a mesh, fit any model.
     if any(model.is_bundled for model in fitting) and (setting.spacing or setting.asprs):
         fitting = [model for model in fitting if not model.card.trained_on.is_sample]
+    if setting.asprs:  # a room is as small as a shape, but LAS is the format of scans
+        fitting.sort(key=lambda model: bool(model.parts))
+    fallback = next((model for model in models if not model.card.trained_on.is_sample), models[0])
     if not fitting and not force:
-        raise InputError(f"{models[0].name} does not fit {path}: {reasons[models[0]]}. Use --force to label it anyway.")
-    return (fitting or models)[0]
+        raise InputError(f"{fallback.name} does not fit {path}: {reasons[fallback]}. Use --force to label it anyway.")
+    return fitting[0] if fitting else fallback

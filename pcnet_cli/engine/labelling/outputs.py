@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,8 +72,10 @@ class Job:
 
     def lacked_neighbours(self) -> bool:
         """Whether the output, which is up to date, was made with less context than there is now."""
-        stamp = open_scan(self.target).stamp or ""
-        return int(stamp.rpartition(" ")[2]) < sum(scan.count for scan in self.neighbours)
+        with suppress(InputError):  # someone may have moved or edited it during the run
+            if stamp := open_scan(self.target).stamp:
+                return int(stamp.rpartition(" ")[2]) < sum(scan.count for scan in self.neighbours)
+        return False
 
     def is_needed(self, weights: Iterable[str]) -> bool:
         """False if one of these weights made the output. Refuses if something else did, unless it may be replaced."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from pcnet_cli.atomic import unwritable
 from pcnet_cli.engine.labelling.outputs import Job, Options
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import STAMPED, SUFFIXES, WRITABLE, Hints, open_measurable, open_scan, scans_named
+from pcnet_cli.formats import STAMPED, SUFFIXES, WRITABLE, Hints, open_measurable, open_scan, scans_named, without_copc
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,8 @@ def plan_jobs(inputs: list[Path], destination: str, suffix: str | None, hints: H
     if is_one_file and not is_folder and (output.suffix or (not suffix and inputs == paths)):
         if suffix and suffix != output.suffix.lower():
             raise InputError(f"{output} does not end in {suffix}. For one file, leave out --format.")
+        if (plain := without_copc(output)) != output:
+            log.warning("%s will be plain LAZ. For PDAL or QGIS to open it, name it %s.", output, plain.name)
         return _plan({paths[0]: output}, hints, options, is_one_file)
     plan = _plan(_targets_in_folder(found, output, suffix), hints, options, is_one_file)
     for folder in {job.target.parent for job in plan.jobs}:
@@ -65,7 +67,9 @@ def _targets_in_folder(found: dict[Path, dict[Path, Path]], output: Path, suffix
         raise InputError(f"Several scans cannot go into the one file {output}. Name a folder; --format sets the type.")
     targets, sources = dict[Path, Path](), dict[str, Path]()
     for given, names in found.items():
-        own = {path: (output / name).with_suffix(suffix or _own_suffix(path)) for path, name in names.items()}
+        own = {
+            path: output / without_copc(name).with_suffix(suffix or _own_suffix(path)) for path, name in names.items()
+        }
         for path in [given] if given in own else _without_earlier_outputs(own, names, output):
             if (first := sources.setdefault(str(own[path]).casefold(), path)) != path:
                 raise InputError(f"{first} and {path} would both go to {own[path]}. Label them apart.")

@@ -59,18 +59,21 @@ def label_tiles(
                 except InputError as error:
                     files.append(_failed(job.source.path, job.target, error))
                 advance(1)
-        current = {file.target for file in files if not file.error}
-        jobs = (job for band in bands for job in band if job.target in current)
-        if seamed := [str(job.target) for job in jobs if job.lacked_neighbours()]:
-            log.warning(
-                "Labelled before a neighbour was there, so a seam may show: %s. "
-                "--overwrite redoes those, but undoes corrections by hand in any tile.",
-                first_few(seamed, 3),
-            )
         if tasks:
             with closing(hire(models)) as crew:
                 files += _label(tasks, crew, announce, progress)
+    skipped = {file.target for file in files if not (file.model or file.error)}
+    _warn_of_seams([job for band in bands for job in band if job.target in skipped])
     return sorted(files, key=lambda file: file.source)
+
+
+def _warn_of_seams(skipped: list[Job]) -> None:
+    if seamed := [str(job.target) for job in skipped if job.lacked_neighbours()]:
+        log.warning(
+            "Labelled before a neighbour was there, so a seam may show: %s. Delete those and repeat the command. "
+            "--overwrite redoes them too, but undoes corrections by hand in any tile.",
+            first_few(seamed, 3),
+        )
 
 
 def _label(tasks: list[Assignment], crew: Crew, announce: Announce, progress: Progress) -> Iterator[Labelled]:

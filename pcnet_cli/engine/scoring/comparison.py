@@ -15,7 +15,7 @@ from pcnet_cli.datasets.grid import cell_of, key_of
 from pcnet_cli.datasets.survey import count_values
 from pcnet_cli.engine.scoring.scores import Confusion
 from pcnet_cli.errors import InputError
-from pcnet_cli.formats import NO_HINTS, Hints, Scan, find_scans, open_scan
+from pcnet_cli.formats import NO_HINTS, Hints, Scan, find_scans, open_scan, without_copc
 from pcnet_cli.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -137,10 +137,10 @@ def _pair_up(truth: Path, predicted: Path, hints: Hints) -> list[tuple[Path, Pat
         return [(truth, predicted)]
     candidates: dict[Path, list[Path]] = {}
     for path in find_scans(predicted, hints):
-        candidates.setdefault(path.relative_to(predicted).with_suffix(""), []).append(path)
+        candidates.setdefault(without_copc(path).relative_to(predicted).with_suffix(""), []).append(path)
     pairs = []
     for path in find_scans(truth, hints):
-        name = path.relative_to(truth if truth.is_dir() else truth.parent).with_suffix("")
+        name = without_copc(path).relative_to(truth if truth.is_dir() else truth.parent).with_suffix("")
         if len(matches := candidates.get(name, [])) != 1:
             raise InputError(f"{predicted} has {len(matches)} scans named {name}. It needs one for each true file.")
         pairs.append((path, matches[0]))

@@ -1,6 +1,7 @@
 """A training run on disk: its plan, its checkpoint while it lasts, and its model when it is done."""
 
 import csv
+import logging
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,8 @@ from pcnet_cli.models import network_named
 from pcnet_cli.models.recipes import Recipe, load_recipe
 from pcnet_cli.stored import Stored
 from pcnet_cli.workspace import BUNDLED, CHECKPOINT_FILE, METRICS_FILE, MODEL_FILE, RUN_FILE, Workspace
+
+log = logging.getLogger(__name__)
 
 MAX_EPOCHS = MAX_MINUTES = 1_000_000
 
@@ -110,10 +113,18 @@ class Run:
         return self.folder / MODEL_FILE
 
     def _write_metrics(self) -> None:
-        with replacing(self.folder / METRICS_FILE) as partial, partial.open("w", newline="") as file:
-            table = csv.DictWriter(file, list(Mark.model_fields))
-            table.writeheader()
-            table.writerows(mark.model_dump() for mark in self.state.history)
+        try:
+            with (
+                replacing(self.folder / METRICS_FILE) as partial,
+                partial.open("w", encoding="utf-8", newline="") as file,
+            ):
+                table = csv.DictWriter(file, list(Mark.model_fields))
+                table.writeheader()
+                table.writerows(mark.model_dump() for mark in self.state.history)
+        except InputError as error:
+            if not isinstance(error.__cause__, PermissionError):
+                raise
+            log.warning("%s", error)  # a spreadsheet on Windows holds it, which is no reason to stop training
 
 
 def flattened(groups: dict[str, dict[str, Tensor]]) -> dict[str, Tensor]:
