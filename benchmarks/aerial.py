@@ -12,11 +12,10 @@ import laspy
 import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 
-from pcnet_cli.classes import Classes
+from pcnet_cli.classes import GROUND, Classes
 from pcnet_cli.engine.scoring.scores import Confusion
 
 CLASSES = Classes.parse("other=1,7,18 ground=2 vegetation=5,3,4 building=6")
-GROUND = 2
 THINNED_DENSITY = 4
 CONFIDENCE_EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.01)
 

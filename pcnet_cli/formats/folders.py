@@ -64,9 +64,8 @@ def _scans_among(paths: Iterable[Path], folder: Path, source: Path, hints: Hints
 def _without_copc_twins(files: list[Path], source: Path) -> list[Path]:
     """QGIS leaves one beside each LAS file that it opens."""
     originals = {path.with_suffix("") for path in files if path.suffix.lower() in (".las", ".laz")}
-    if twins := {
-        path for path in files if (plain := without_copc(path)) != path and plain.with_suffix("") in originals
-    }:
+    indexed = [path for path in files if without_copc(path) != path]
+    if twins := {path for path in indexed if without_copc(path).with_suffix("") in originals}:
         names = first_few([path.name for path in sorted(twins)], 3)
         log.warning("Left out of %s, as COPC copies of the files beside them: %s.", source, names)
     return [path for path in files if path not in twins]
